@@ -1,0 +1,143 @@
+"""The one table of options: each one's keyword, GE key, ATC flag, default and meaning."""
+
+import difflib
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Self
+
+import platformdirs
+
+from ge_mlir.core.chips import CHIPS
+from ge_mlir.core.errors import GeError
+from ge_mlir.core.input_shapes import InputShapes, parse_input_shapes
+
+MAX_THREADS = 256
+
+
+@dataclass(frozen=True)
+class OptionInfo:
+    """A row of the table. `parse` takes a Python value or its spelling as text."""
+
+    parse: Callable[[Any], object]
+    help: str
+    ge_key: str | None = None
+    atc_flag: str | None = None
+    at_load: bool = False
+    """Whether it still applies to a model that is already compiled."""
+
+
+def _option(default: Callable[[], object], info: OptionInfo) -> Any:
+    return field(default_factory=default, metadata={"info": info})
+
+
+def _one_of(*choices: str) -> Callable[[object], str]:
+    def parse(value: object) -> str:
+        for choice in choices:
+            if str(value).strip().lower() == choice.lower():
+                return choice
+        raise GeError(f"{value!r} is not a known value", f"use one of {', '.join(choices)}")
+
+    return parse
+
+
+def _count(limit: int) -> Callable[[object], int]:
+    def parse(value: object) -> int:
+        text = str(value).strip()
+        if not (text.isdecimal() and 1 <= int(text) <= limit):
+            raise GeError(f"{value!r} is not a whole number from 1 to {limit}")
+        return int(text)
+
+    return parse
+
+
+def _path(value: object) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise GeError(f"{value!r} is not a path")
+    return Path(value).expanduser()
+
+
+def _usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, MAX_THREADS)
+
+
+@dataclass(frozen=True)
+class Options:
+    """Settings for compiling and loading a model."""
+
+    input_shape: InputShapes = _option(
+        dict,
+        OptionInfo(
+            parse_input_shapes,
+            "fix or limit input shapes: 'x:1,3,-1,8~20;y:4'",
+            "ge.inputShape",
+            "--input_shape",
+        ),
+    )
+    precision: str = _option(
+        lambda: "origin",
+        OptionInfo(
+            _one_of("origin"),
+            "origin keeps the model's element types",
+            "ge.exec.precision_mode_v2",
+            "--precision_mode_v2",
+        ),
+    )
+    opt_level: str = _option(
+        lambda: "O3",
+        OptionInfo(_one_of("O3", "O1"), "O3, or O1 for no fusion", "ge.oo.level", "--oo_level"),
+    )
+    kernels: str = _option(
+        lambda: "native",
+        OptionInfo(
+            _one_of("native", "reference"),
+            "native, or reference to run every kernel with NumPy",
+            at_load=True,
+        ),
+    )
+    threads: int = _option(
+        _usable_cores,
+        OptionInfo(
+            _count(MAX_THREADS), "host threads that act as AI cores (default: all)", at_load=True
+        ),
+    )
+    soc_version: str = _option(
+        lambda: "Ascend910B1",
+        OptionInfo(
+            _one_of(*CHIPS),
+            "the chip to emulate (default: Ascend910B1)",
+            "ge.socVersion",
+            "--soc_version",
+            at_load=True,
+        ),
+    )
+    cache_dir: Path = _option(
+        lambda: platformdirs.user_cache_path("ge-mlir"),
+        OptionInfo(
+            _path,
+            "where compiled kernels are kept (default: the user's cache folder)",
+            "ge.op_compiler_cache_dir",
+            "--op_compiler_cache_dir",
+            at_load=True,
+        ),
+    )
+
+    def updated(self, keywords: Mapping[str, object]) -> Self:
+        """These options with `keywords` checked and applied. None leaves an option as it is."""
+        changes: dict[str, Any] = {}
+        for keyword, value in keywords.items():
+            if keyword not in OPTIONS:
+                close = difflib.get_close_matches(keyword, OPTIONS, n=1)
+                hint = f"did you mean {close[0]!r}?" if close else f"use {', '.join(OPTIONS)}"
+                raise GeError(f"unknown option {keyword!r}", hint)
+            if value is not None:
+                try:
+                    changes[keyword] = OPTIONS[keyword].parse(value)
+                except GeError as error:
+                    raise error.within(f"option {keyword}") from None
+        return replace(self, **changes)
+
+
+OPTIONS: dict[str, OptionInfo] = {row.name: row.metadata["info"] for row in fields(Options)}

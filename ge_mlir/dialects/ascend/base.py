@@ -1,0 +1,235 @@
+"""The tensor type, and what every ascend op has: `infer`, `compute` and, if native, `element`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Protocol, Self, TypeAlias, TypeVar
+
+import numpy as np
+from xdsl.ir import OpResult, Region, SSAValue
+from xdsl.irdl import irdl_attr_definition
+from xdsl.traits import IsTerminator, OpTrait, Pure
+
+from ge_mlir.core import dims
+from ge_mlir.core.dims import Dim, Expr
+from ge_mlir.core.dtypes import Array
+from ge_mlir.core.errors import GeError
+from ge_mlir.core.formats import Format
+from ge_mlir.dialects.ascend.formula import Position, Scalar
+from ge_mlir.dialects.fields import Operands
+from ge_mlir.dialects.shapes import ShapedType
+from ge_mlir.dialects.syntax import TextOp
+
+MAX_RANK = 32
+
+
+@irdl_attr_definition
+class TensorType(ShapedType):
+    """A tensor as a value: `!ascend.tensor<[N, 64, 7, 7], f32, NCHW as NC1HWC0>`."""
+
+    name = "ascend.tensor"
+
+
+Value: TypeAlias = SSAValue[TensorType]
+Inferred: TypeAlias = TensorType | Sequence[TensorType]
+
+
+def operand() -> Operands[Value]:
+    return Operands(TensorType)
+
+
+def optional_operand() -> Operands[Value | None]:
+    return Operands(TensorType, "optional")
+
+
+def variadic_operand() -> Operands[tuple[Value, ...]]:
+    return Operands(TensorType, "variadic")
+
+
+def parameter() -> Operands[Value]:
+    """An operand that holds axes, a shape or the like. Native kernels need it to be constant."""
+    return Operands(TensorType, parameter=True)
+
+
+def optional_parameter() -> Operands[Value | None]:
+    return Operands(TensorType, "optional", parameter=True)
+
+
+def unknown(number: int = 0) -> Expr:
+    """For `infer`: a size that only running the op reveals. Equal numbers mean equal sizes."""
+    return dims.symbol(f"_?{number}")
+
+
+def unknown_shape(rank: int) -> tuple[Dim, ...]:
+    return tuple(map(unknown, range(rank)))
+
+
+def is_unknown(dim: Dim) -> bool:
+    return isinstance(dim, Expr) and dim.text.startswith("_?")
+
+
+class NotNative(Exception):
+    """Why an op has no native form, and so runs as a reference kernel on the AI CPU."""
+
+
+class Reader(Protocol):
+    """Gives `element` the elements of its operands."""
+
+    def __call__(self, value: Value, position: Position) -> Scalar: ...
+
+    def padded(self, value: Value, position: Position, axes: Sequence[int], fill: Scalar) -> Scalar:
+        """The element, or `fill` where the position is outside the tensor along one of `axes`."""
+
+
+class AscendOp(TextOp):
+    op_traits: ClassVar[tuple[OpTrait, ...]] = (Pure(),)
+
+    formats: ClassVar[tuple[Format, ...]] = (Format.ND,)
+    """The storage formats that its operands may have."""
+
+    fusion: ClassVar[str] = "opaque"
+    """How it shares a kernel: `elementwise`, `view` (moves elements), `source` (reads its operands
+    from memory, and may feed elementwise ops), `reduction`, `cube` or `opaque` (alone)."""
+
+    moves_elements: ClassVar[bool] = False
+    """Whether `compute` only rearranges elements, so that it works on symbolic sizes too."""
+
+    def infer(self) -> Inferred:
+        """The result types. Raises `GeError` if the operands or attributes are wrong."""
+        raise NotImplementedError
+
+    compute: Callable[..., Any]
+    """The results, from one NumPy argument for each operand field, in origin layout."""
+
+    def element(self, position: Position, read: Reader) -> Scalar:
+        """The result's element at `position`, which is all that a native kernel needs."""
+        raise NotNative(f"{self.kind()} has no native kernel")
+
+    def known_elements(self) -> Array | None:
+        """The result as an array of sizes, if that follows from the operands' types and sizes."""
+        if not self.moves_elements or len(self.results) != 1:
+            return None
+        args = [known_sizes(value) for value in self.tensors]
+        fields = self.fields_of_operands()
+        for position, (field, arg) in enumerate(zip(fields, args)):
+            if arg is None:
+                return None
+            if field.parameter or field.name == "indices":
+                if dims.static(arg.flat) is None:
+                    return None
+                args[position] = arg.astype(np.int64)
+        return np.asarray(self.compute(*self.grouped(args)), object)
+
+    @classmethod
+    def kind(cls) -> str:
+        return cls.name.removeprefix("ascend.")
+
+    @property
+    def is_pure(self) -> bool:
+        """Whether it, and all inside it, may be merged with an equal op or dropped when unused."""
+        return all(op.has_trait(Pure) or op.has_trait(IsTerminator) for op in self.walk()) and (
+            self.has_trait(Pure)
+        )
+
+    @property
+    def tensors(self) -> Sequence[Value]:
+        """The operands."""
+        return self.operands  # type: ignore[return-value]
+
+    @property
+    def outputs(self) -> Sequence[Value]:
+        return self.results  # type: ignore[return-value]
+
+    @property
+    def y(self) -> Value:
+        """The first result."""
+        return self.outputs[0]
+
+    def inferred_types(self) -> tuple[TensorType, ...]:
+        for field, value in zip(self.fields_of_operands(), self.tensors):
+            if value.type.format not in self.formats:
+                raise GeError(
+                    f"operand {field.name} cannot be stored as {value.type.format.value}",
+                    "convert it with ascend.TransData",
+                )
+        inferred = self.infer()
+        types = (inferred,) if isinstance(inferred, TensorType) else tuple(inferred)
+        if any(type.rank > MAX_RANK for type in types):
+            raise GeError(f"a result has more than the limit of {MAX_RANK} dimensions")
+        return types
+
+    @property
+    def is_data_dependent(self) -> bool:
+        """Whether the shape of a result is known only once the op has run."""
+        return any(is_unknown(dim) for type in self.inferred_types() for dim in type.shape)
+
+    @classmethod
+    def make(
+        cls,
+        operands: Sequence[Any],
+        attributes: Mapping[str, Any],
+        fresh_symbol: Callable[[], Dim],
+        regions: Sequence[Region] = (),
+    ) -> Self:
+        """Create the op with inferred result types. `Builder` is the usual way to call this."""
+        op = cls.assemble(operands, attributes, regions=regions)
+        try:
+            op.check_fields()
+            types = op.inferred_types()
+        except GeError:
+            op.drop_all_references()
+            raise
+        names = sorted({str(dim) for type in types for dim in type.shape if is_unknown(dim)})
+        if fresh := {name: fresh_symbol() for name in names}:
+            types = tuple(substituted(type, fresh) for type in types)
+        op.results = tuple(OpResult(type, op, index) for index, type in enumerate(types))
+        return op
+
+    def check(self) -> None:
+        inferred = self.inferred_types()
+        if len(inferred) != len(self.results):
+            raise GeError(f"has {len(inferred)} results, not {len(self.results)}")
+        for expected, declared in zip(inferred, self.result_types):
+            if not (isinstance(declared, TensorType) and admits(expected, declared)):
+                shown = declared.describe() if isinstance(declared, TensorType) else declared
+                raise GeError(f"its result is {expected.describe()}, but is declared as {shown}")
+
+
+def substituted(type: TensorType, values: Mapping[str, Dim]) -> TensorType:
+    return type.having(tuple(dims.substitute(dim, values) for dim in type.shape))
+
+
+def admits(inferred: TensorType, declared: TensorType) -> bool:
+    """Whether `declared` is `inferred`, with any size in place of an unknown one."""
+    return inferred == declared or (
+        (inferred.dtype, inferred.format, inferred.rank)
+        == (declared.dtype, declared.format, declared.rank)
+        and all(is_unknown(a) or a == b for a, b in zip(inferred.shape, declared.shape))
+    )
+
+
+MAX_KNOWN_ELEMENTS = 2 * MAX_RANK
+
+
+def known_sizes(value: Value) -> Array | None:
+    """The elements of a small integer constant, as an object array of `Dim`."""
+    op = value.owner
+    return op.sizes() if isinstance(op, Literal) else None
+
+
+class Literal(AscendOp):
+    """An op without operands, whose value is in its attributes."""
+
+    def sizes(self) -> Array | None:
+        raise NotImplementedError
+
+
+OPS: dict[str, type[AscendOp]] = {}
+OpClass = TypeVar("OpClass", bound=type[AscendOp])
+
+
+def ascend_op(cls: OpClass) -> OpClass:
+    """Register an op under its class's name, which is GE's name for it."""
+    cls.name = f"ascend.{cls.__name__}"
+    OPS[cls.__name__] = cls
+    return cls

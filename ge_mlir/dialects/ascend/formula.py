@@ -1,0 +1,263 @@
+"""Scalar formulas: what one element of an op's result is, stated once for every backend.
+
+A `Scalar` is a node of an expression graph, built with Python's operators and the functions here.
+NumPy evaluates it for the reference kernels; code generation turns it into vector instructions.
+An `Index` says which element: a linear form over loop axes, with symbolic coefficients.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from ge_mlir.core.dims import Dim
+from ge_mlir.core.dtypes import DType
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """A loop variable that runs from 0 to `extent`."""
+
+    extent: Dim
+
+
+@dataclass(frozen=True)
+class Index:
+    """`offset` plus multiples of axes, and of integer scalars where the index comes from data."""
+
+    terms: tuple[tuple[Axis | Scalar, Dim], ...] = ()
+    offset: Dim = 0
+
+    @staticmethod
+    def of(variable: Axis | Scalar) -> Index:
+        return Index(((variable, 1),))
+
+    def __add__(self, other: Index | Dim) -> Index:
+        if not isinstance(other, Index):
+            return Index(self.terms, self.offset + other)
+        terms = dict(self.terms)
+        for variable, factor in other.terms:
+            terms[variable] = terms.get(variable, 0) + factor
+        return Index(tuple(t for t in terms.items() if t[1] != 0), self.offset + other.offset)
+
+    def __sub__(self, other: Dim) -> Index:
+        return self + -other
+
+    def __mul__(self, scale: Dim) -> Index:
+        terms = tuple((variable, factor * scale) for variable, factor in self.terms)
+        return Index(terms if scale != 0 else (), self.offset * scale)
+
+    def coefficient(self, axis: Axis) -> Dim:
+        return next((factor for variable, factor in self.terms if variable is axis), 0)
+
+    @property
+    def axis(self) -> Axis | None:
+        """The axis, if this is nothing but one."""
+        match self.terms:
+            case ((Axis() as axis, 1),) if self.offset == 0:
+                return axis
+        return None
+
+    @property
+    def scalars(self) -> tuple[Scalar, ...]:
+        return tuple(variable for variable, _ in self.terms if isinstance(variable, Scalar))
+
+
+Position: TypeAlias = tuple[Index, ...]
+ZERO = Index()
+
+
+@dataclass(frozen=True, eq=False)
+class Scalar:
+    """A primitive `kind` applied to `args`. Leaves and reductions carry a `detail`."""
+
+    kind: str
+    dtype: DType
+    args: tuple[Scalar, ...] = ()
+    detail: Any = field(default=None)
+
+    def like(self, value: Operand) -> Scalar:
+        return value if isinstance(value, Scalar) else constant(value, self.dtype)
+
+    def _with(self, kind: str, other: Operand, dtype: DType | None = None) -> Scalar:
+        return Scalar(kind, dtype or self.dtype, (self, self.like(other)))
+
+    def __add__(self, other: Operand) -> Scalar:
+        return self._with("add", other)
+
+    def __sub__(self, other: Operand) -> Scalar:
+        return self._with("sub", other)
+
+    def __mul__(self, other: Operand) -> Scalar:
+        return self._with("mul", other)
+
+    def __truediv__(self, other: Operand) -> Scalar:
+        """Integers round towards zero, and give 0 when divided by 0."""
+        return self._with("div", other)
+
+    def __mod__(self, other: Operand) -> Scalar:
+        """C's remainder, which has the sign of the dividend."""
+        return self._with("rem", other)
+
+    def __pow__(self, other: Operand) -> Scalar:
+        return self._with("pow", other)
+
+    def __radd__(self, other: float) -> Scalar:
+        return self.like(other) + self
+
+    def __rsub__(self, other: float) -> Scalar:
+        return self.like(other) - self
+
+    def __rmul__(self, other: float) -> Scalar:
+        return self.like(other) * self
+
+    def __rtruediv__(self, other: float) -> Scalar:
+        return self.like(other) / self
+
+    def __neg__(self) -> Scalar:
+        return Scalar("neg", self.dtype, (self,))
+
+    def __abs__(self) -> Scalar:
+        return Scalar("abs", self.dtype, (self,))
+
+    def __and__(self, other: Operand) -> Scalar:
+        return self._with("and", other)
+
+    def __or__(self, other: Operand) -> Scalar:
+        return self._with("or", other)
+
+    def __xor__(self, other: Operand) -> Scalar:
+        return self._with("xor", other)
+
+    def __invert__(self) -> Scalar:
+        return Scalar("not", self.dtype, (self,))
+
+    def __lt__(self, other: Operand) -> Scalar:
+        return self._with("lt", other, DType.BOOL)
+
+    def __le__(self, other: Operand) -> Scalar:
+        return self._with("le", other, DType.BOOL)
+
+    def __gt__(self, other: Operand) -> Scalar:
+        return self.like(other) < self
+
+    def __ge__(self, other: Operand) -> Scalar:
+        return self.like(other) <= self
+
+    def equals(self, other: Operand) -> Scalar:
+        return self._with("eq", other, DType.BOOL)
+
+    def to(self, dtype: DType) -> Scalar:
+        return self if dtype is self.dtype else Scalar("cast", dtype, (self,))
+
+    def widened(self) -> Scalar:
+        """This value in the type that arithmetic on it is done in."""
+        return self.to(self.dtype.arithmetic)
+
+
+Operand: TypeAlias = Scalar | float
+
+
+def constant(value: float, dtype: DType) -> Scalar:
+    return Scalar("constant", dtype, detail=value)
+
+
+def index_value(index: Index | Dim) -> Scalar:
+    """An index or a symbolic size, as a number to compute with."""
+    index = index if isinstance(index, Index) else Index(offset=index)
+    return Scalar("index", DType.I64, index.scalars, index)
+
+
+def checked_index(value: Scalar, bound: Dim, from_end: bool) -> Index:
+    """An index taken from data; the kernel fails if it is outside `bound`."""
+    value = value.to(DType.I64)
+    if from_end:
+        value = select(value < 0, value + index_value(bound), value)
+    return Index.of(Scalar("checked", DType.I64, (value, index_value(bound))))
+
+
+def select(condition: Scalar, then: Operand, otherwise: Operand) -> Scalar:
+    model = then if isinstance(then, Scalar) else otherwise
+    assert isinstance(model, Scalar), "one side must give the type"
+    return Scalar("select", model.dtype, (condition, model.like(then), model.like(otherwise)))
+
+
+def maximum(a: Scalar, b: Operand) -> Scalar:
+    """The larger value; NaN if either is."""
+    return a._with("max", b)
+
+
+def minimum(a: Scalar, b: Operand) -> Scalar:
+    return a._with("min", b)
+
+
+def clamp(x: Scalar, low: Operand, high: Operand) -> Scalar:
+    raised = select(x < low, low, x)
+    return select(raised > high, high, raised)
+
+
+MATH_FUNCTIONS = (
+    *("exp", "expm1", "log", "log1p", "sqrt", "erf", "floor", "ceil", "rint", "trunc"),
+    *("sin", "cos", "tan", "asin", "acos", "atan"),
+    *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+)
+
+
+def call(function: str, x: Scalar) -> Scalar:
+    """One of `MATH_FUNCTIONS`, which have C's names and meanings."""
+    assert function in MATH_FUNCTIONS
+    return Scalar(function, x.dtype, (x,))
+
+
+def exp(x: Scalar) -> Scalar:
+    return call("exp", x)
+
+
+def sqrt(x: Scalar) -> Scalar:
+    return call("sqrt", x)
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """`axes` are bound inside the reduction, even if the same axes are in use around it."""
+
+    combine: str
+    axes: tuple[Axis, ...]
+    group: Axis | None = None
+    """For a grouped product: which run of the result's columns this element is in."""
+
+    def identity(self, dtype: DType) -> float:
+        low, high = dtype.limits
+        return {"add": 0, "mul": 1, "max": low, "min": high, "and": 1, "or": 0}[self.combine]
+
+
+def reduce(combine: str, x: Scalar, axes: Iterable[Axis]) -> Scalar:
+    """Fold `x` over `axes` with the primitive `combine`."""
+    return Scalar("reduce", x.dtype, (x,), Reduction(combine, tuple(axes)))
+
+
+def contract(
+    a: Scalar, b: Scalar, column: Axis, depth: Sequence[Axis], group: Axis | None = None
+) -> Scalar:
+    """The sum over `depth` of `a * b`, as work for the cube: only `b` varies with `column`."""
+    return Scalar("contract", a.dtype, (a, b), (Reduction("add", tuple(depth), group), column))
+
+
+def kept(x: Scalar) -> Scalar:
+    """Mark `x` as costly: a kernel that passes over it twice should not compute it twice."""
+    return Scalar("kept", x.dtype, (x,))
+
+
+def nodes(*roots: Scalar, stop: Mapping[Scalar, object] | None = None) -> Iterator[Scalar]:
+    """Every node under `roots` once, arguments first, but for those in or only under `stop`."""
+    seen: set[Scalar] = set()
+    stack = [(root, False) for root in reversed(roots)]
+    while stack:
+        node, expanded = stack.pop()
+        if expanded:
+            yield node
+        elif node not in seen and not (stop and node in stop):
+            seen.add(node)
+            stack.append((node, True))
+            stack += [(arg, False) for arg in reversed(node.args)]

@@ -1,0 +1,144 @@
+"""Evaluating scalar formulas: over NumPy arrays, and over symbolic sizes."""
+
+import math
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ge_mlir.core import dims
+from ge_mlir.core.dims import Dim
+from ge_mlir.core.dtypes import Array, DType
+from ge_mlir.dialects.ascend.formula import MATH_FUNCTIONS, Scalar, nodes
+
+_ERF_STEPS, _ERF_LIMIT = 256, 6
+_ERF_KNOTS = np.arange(_ERF_STEPS * _ERF_LIMIT + 1) / _ERF_STEPS
+_ERF_VALUES = np.array([math.erf(knot) for knot in _ERF_KNOTS])
+_ERF_SLOPES = np.exp(-(_ERF_KNOTS**2)) * 2 / math.sqrt(math.pi)
+
+
+def _erf(x: Array) -> Array:
+    """NumPy has no erf. A Taylor series around the nearest knot is good to about 1e-15."""
+    size = np.minimum(np.abs(x, dtype=np.float64), _ERF_LIMIT)
+    knot = np.rint(np.nan_to_num(size) * _ERF_STEPS).astype(np.intp)
+    a = _ERF_KNOTS[knot]
+    h, aa = size - a, a * a
+    tail = a * (3 - 2 * aa) / 6 + h * (4 * aa * aa - 12 * aa + 3) / 30
+    series = h * (1 + h * (-a + h * ((2 * aa - 1) / 3 + h * tail)))
+    return np.asarray(np.copysign(_ERF_VALUES[knot] + _ERF_SLOPES[knot] * series, x), x.dtype)
+
+
+def _divide(a: Array, b: Array) -> Any:
+    return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
+
+
+def convert(array: Array, dtype: DType) -> Array:
+    """Cast as native kernels do: floats saturate at an integer type's limits, and NaN gives 0."""
+    if not (dtype.is_integer and DType.of(array.dtype).is_float):
+        return array.astype(dtype.numpy, copy=False)
+    low, high = dtype.limits
+    wide = np.nan_to_num(array.astype(np.float64))
+    inside = np.clip(wide, low, np.nextafter(float(high + 1), 0)).astype(dtype.numpy)
+    return np.where(wide >= float(high), dtype.numpy.type(high), inside)
+
+
+_ON_ARRAYS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(np, name) for name in MATH_FUNCTIONS if name != "erf"},
+    "erf": _erf,
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": _divide,
+    "rem": np.fmod,
+    "pow": np.power,
+    "neg": np.negative,
+    "abs": np.abs,
+    "max": np.maximum,
+    "min": np.minimum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+    "not": np.invert,
+    "lt": np.less,
+    "le": np.less_equal,
+    "eq": np.equal,
+    "select": np.where,
+    "kept": np.asarray,
+}
+
+
+def on_arrays(root: Scalar, leaves: Mapping[Scalar, Array]) -> Array:
+    values = dict(leaves)
+    with np.errstate(all="ignore"):
+        for node in nodes(root, stop=leaves):
+            args = [values[arg] for arg in node.args]
+            if node.kind == "constant":
+                values[node] = np.array(node.detail).astype(node.dtype.numpy)
+            elif node.kind == "cast":
+                values[node] = convert(args[0], node.dtype)
+            else:
+                values[node] = np.asarray(_ON_ARRAYS[node.kind](*args))
+    return values[root]
+
+
+class Undecided(Exception):
+    """A formula has no symbolic value."""
+
+
+def _less_equal(a: Dim, b: Dim) -> int:
+    if not (holds := dims.provably_le(a, b)) and not dims.provably_le(b + 1, a):
+        raise Undecided
+    return int(holds)
+
+
+def _quotient(a: Dim, b: Dim) -> Dim:
+    if not (dims.provably_le(0, a) and dims.provably_le(0, b)):
+        raise Undecided
+    return dims.floordiv(a, b)
+
+
+def _decided(value: Dim) -> bool:
+    return not (_less_equal(value, 0) and _less_equal(0, value))
+
+
+_ON_DIMS: dict[str, Callable[..., Dim]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "neg": operator.neg,
+    "abs": lambda a: dims.maximum(a, -a),
+    "div": _quotient,
+    "rem": lambda a, b: a - _quotient(a, b) * b,
+    "max": dims.maximum,
+    "min": dims.minimum,
+    "le": _less_equal,
+    "lt": lambda a, b: _less_equal(a + 1, b),
+    "eq": lambda a, b: int(not _decided(a - b)),
+    "select": lambda condition, a, b: a if a == b or _decided(condition) else b,
+}
+_ON_TRUTHS: dict[str, Callable[..., Dim]] = {
+    "and": dims.minimum,
+    "or": dims.maximum,
+    "xor": lambda a, b: int(_decided(a - b)),
+    "not": lambda a: 1 - a,
+}
+
+
+def on_dims(root: Scalar, leaves: Mapping[Scalar, Dim]) -> Dim:
+    """The value of an integer formula over sizes. Raises `Undecided` if there is none."""
+    values = dict(leaves)
+    for node in nodes(root, stop=leaves):
+        args = [values[arg] for arg in node.args]
+        is_truth = node.dtype is DType.BOOL
+        if not (is_truth or node.dtype in (DType.I32, DType.I64)):
+            raise Undecided
+        if node.kind == "constant":
+            values[node] = int(node.detail)
+        elif node.kind == "cast":
+            values[node] = int(_decided(args[0])) if is_truth else args[0]
+        elif function := _ON_DIMS.get(node.kind) or (is_truth and _ON_TRUTHS.get(node.kind)):
+            values[node] = function(*args)
+        else:
+            raise Undecided
+    return values[root]

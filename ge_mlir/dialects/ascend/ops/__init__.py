@@ -1,0 +1,16 @@
+"""Every op of the ascend dialect, a file for each family."""
+
+from ge_mlir.dialects.ascend.ops.binary import *
+from ge_mlir.dialects.ascend.ops.constants import *
+from ge_mlir.dialects.ascend.ops.convolution import *
+from ge_mlir.dialects.ascend.ops.indexing import *
+from ge_mlir.dialects.ascend.ops.matmul import *
+from ge_mlir.dialects.ascend.ops.normalization import *
+from ge_mlir.dialects.ascend.ops.pooling import *
+from ge_mlir.dialects.ascend.ops.reduction import *
+from ge_mlir.dialects.ascend.ops.shaping import *
+from ge_mlir.dialects.ascend.ops.structure import *
+from ge_mlir.dialects.ascend.ops.unary import *
+
+# Several families import the alias `core.dims.Shape`; the op must win.
+from ge_mlir.dialects.ascend.ops.shaping import Shape as Shape  # isort: skip

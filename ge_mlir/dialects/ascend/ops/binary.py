@@ -1,0 +1,256 @@
+"""Elementwise ops of several operands, which broadcast."""
+
+from functools import reduce
+from typing import ClassVar
+
+from ge_mlir.core.dtypes import DType
+from ge_mlir.dialects.ascend.base import ascend_op, operand, variadic_operand
+from ge_mlir.dialects.ascend.formula import Scalar, call, clamp, maximum, minimum, select
+from ge_mlir.dialects.ascend.ops.elementwise import FLOATS, TRUTHS, Elementwise
+from ge_mlir.dialects.ascend.rules import common_dtype, require
+
+
+class Binary(Elementwise):
+    commutative: ClassVar[bool] = False
+    x1 = operand()
+    x2 = operand()
+
+
+class Comparison(Binary):
+    def result_dtype(self) -> DType:
+        super().result_dtype()
+        return DType.BOOL
+
+
+def _truncated_too_high(remainder: Scalar, divisor: Scalar) -> Scalar:
+    return ~remainder.equals(0) & ((remainder < 0) ^ (divisor < 0))
+
+
+@ascend_op
+class Add(Binary):
+    """x1 + x2."""
+
+    commutative = True
+
+    def formula(self, a: Scalar, b: Scalar) -> Scalar:
+        return a + b
+
+
+@ascend_op
+class Sub(Binary):
+    """x1 - x2."""
+
+    def formula(self, a: Scalar, b: Scalar) -> Scalar:
+        return a - b
+
+
+@ascend_op
+class Mul(Binary):
+    """x1 * x2."""
+
+    commutative = True
+
+    def formula(self, a: Scalar, b: Scalar) -> Scalar:
+        return a * b
+
+
+@ascend_op
+class RealDiv(Binary):
+    """x1 / x2, for floats."""
+
+    dtypes = FLOATS
+
+    def formula(self, a: Scalar, b: Scalar) -> Scalar:
+        return a / b
+
+
+@ascend_op
+class Div(Binary):
+    """x1 / x2. Integers round towards zero, and give 0 when divided by 0."""
+
+    def formula(self, a: Scalar, b: Scalar) -> Scalar:
+        return a / b
+
+
+@ascend_op
+class FloorDiv(Binary):
+    """x1 / x2, rounded down."""
+
+    def formula(self, a: Scalar, b: Scalar) -> Scalar:
+        if a.dtype.is_float:
+            return call("floor", a / b)
+        return a / b - _truncated_too_high(a % b, b).to(a.dtype)
+
+
+@ascend_op
+class Mod(Binary):
+    """The remainder with the sign of x1."""
+
+    def formula(self, a: Scalar, b: Scalar) -> Scalar:
+        return a % b
+
+
+@ascend_op
+class FloorMod(Binary):
+    """The remainder with the sign of x2."""
+
+    def formula(self, a: Scalar, b: Scalar) -> Scalar:
+        remainder = a % b
+        return select(_truncated_too_high(remainder, b), remainder + b, remainder)
+
+
+@ascend_op
+class Pow(Binary):
+    """x1 to the power x2. Integers go through f64, and so are exact up to 2**53."""
+
+    def formula(self, a: Scalar, b: Scalar) -> Scalar:
+        return a**b if a.dtype.is_float else a.to(DType.F64) ** b.to(DType.F64)
+
+
+@ascend_op
+class Maximum(Binary):
+    """The larger operand; NaN if either is."""
+
+    commutative = True
+
+    def formula(self, a: Scalar, b: Scalar) -> Scalar:
+        return maximum(a, b)
+
+
+@ascend_op
+class Minimum(Binary):
+    """The smaller operand; NaN if either is."""
+
+    commutative = True
+
+    def formula(self, a: Scalar, b: Scalar) -> Scalar:
+        return minimum(a, b)
+
+
+@ascend_op
+class SquaredDifference(Binary):
+    """(x1 - x2) squared."""
+
+    commutative = True
+
+    def formula(self, a: Scalar, b: Scalar) -> Scalar:
+        difference = a - b
+        return difference * difference
+
+
+@ascend_op
+class Equal(Comparison):
+    """x1 == x2."""
+
+    commutative = True
+    dtypes = tuple(DType)
+
+    def formula(self, a: Scalar, b: Scalar) -> Scalar:
+        return a.equals(b)
+
+
+@ascend_op
+class NotEqual(Comparison):
+    """x1 != x2."""
+
+    commutative = True
+    dtypes = tuple(DType)
+
+    def formula(self, a: Scalar, b: Scalar) -> Scalar:
+        return ~a.equals(b)
+
+
+@ascend_op
+class Less(Comparison):
+    """x1 < x2."""
+
+    def formula(self, a: Scalar, b: Scalar) -> Scalar:
+        return a < b
+
+
+@ascend_op
+class LessEqual(Comparison):
+    """x1 <= x2."""
+
+    def formula(self, a: Scalar, b: Scalar) -> Scalar:
+        return a <= b
+
+
+@ascend_op
+class Greater(Comparison):
+    """x1 > x2."""
+
+    def formula(self, a: Scalar, b: Scalar) -> Scalar:
+        return a > b
+
+
+@ascend_op
+class GreaterEqual(Comparison):
+    """x1 >= x2."""
+
+    def formula(self, a: Scalar, b: Scalar) -> Scalar:
+        return a >= b
+
+
+@ascend_op
+class LogicalAnd(Binary):
+    """x1 and x2."""
+
+    commutative = True
+    dtypes = TRUTHS
+
+    def formula(self, a: Scalar, b: Scalar) -> Scalar:
+        return a & b
+
+
+@ascend_op
+class LogicalOr(Binary):
+    """x1 or x2."""
+
+    commutative = True
+    dtypes = TRUTHS
+
+    def formula(self, a: Scalar, b: Scalar) -> Scalar:
+        return a | b
+
+
+@ascend_op
+class AddN(Elementwise):
+    """The sum of the operands, from left to right."""
+
+    x = variadic_operand()
+
+    def check_fields(self) -> None:
+        super().check_fields()
+        require(self.x, "needs an operand")
+
+    def formula(self, terms: tuple[Scalar, ...]) -> Scalar:
+        return reduce(Scalar.__add__, terms)
+
+
+@ascend_op
+class ClipByValue(Elementwise):
+    """x, limited to an interval."""
+
+    x = operand()
+    clip_value_min = operand()
+    clip_value_max = operand()
+
+    def formula(self, x: Scalar, low: Scalar, high: Scalar) -> Scalar:
+        return clamp(x, low, high)
+
+
+@ascend_op
+class SelectV2(Elementwise):
+    """`then` where `condition` holds, else `otherwise`."""
+
+    condition = operand()
+    then = operand()
+    otherwise = operand()
+
+    def result_dtype(self) -> DType:
+        require(self.condition.type.dtype is DType.BOOL, "the condition must be bool")
+        return common_dtype(self.then, self.otherwise)
+
+    def formula(self, condition: Scalar, then: Scalar, otherwise: Scalar) -> Scalar:
+        return select(condition, then, otherwise)

@@ -1,0 +1,114 @@
+"""Convolutions. 16-bit floats accumulate in f32, bias included, and round once."""
+
+import numpy as np
+
+from ge_mlir.core.checks import require_equal
+from ge_mlir.core.dims import evaluate_shape
+from ge_mlir.core.dtypes import Array
+from ge_mlir.core.formats import Format
+from ge_mlir.dialects.ascend.base import Reader, TensorType, ascend_op, operand, optional_operand
+from ge_mlir.dialects.ascend.formula import (
+    ZERO,
+    Axis,
+    Index,
+    Position,
+    Scalar,
+    constant,
+    contract,
+    reduce,
+)
+from ge_mlir.dialects.ascend.ops.windows import WindowOp, tap_views, window_position
+from ge_mlir.dialects.ascend.rules import common_dtype, require, require_rank, require_shape, whole_axis
+from ge_mlir.dialects.fields import Attr
+from ge_mlir.dialects.kinds import INT
+
+
+class Convolution(WindowOp):
+    filter = operand()
+    bias = optional_operand()
+
+    def pixel(self, position: Position, guarded: list[int], read: Reader) -> Scalar:
+        return read.padded(self.x, position, guarded, constant(0, self.x.type.dtype)).widened()
+
+    def biased(self, total: Scalar, channel: Index, read: Reader) -> Scalar:
+        if self.bias is not None:
+            total = total + read(self.bias, (channel,)).widened()
+        return total.to(self.y.type.dtype)
+
+    def biased_array(self, total: Array, bias: Array | None) -> Array:
+        return total if bias is None else total + bias.astype(total.dtype)[:, None, None]
+
+
+@ascend_op
+class Conv2D(Convolution):
+    """Convolves with a filter of [out channels, in channels / groups, height, width].
+
+    The result is NC1HWC0 if the image is, or if the filter is FRACTAL_Z.
+    """
+
+    formats = (Format.ND, Format.NC1HWC0, Format.FRACTAL_Z)
+    fusion = "cube"
+    groups = Attr(INT, 1)
+
+    def infer(self) -> TensorType:
+        dtype = common_dtype(self.x, self.filter, self.bias)
+        batch, channels, *image = require_rank(self.x, 4, "the image")
+        filters, depth, *window = require_rank(self.filter, 4, "the filter")
+        require(self.groups > 0, "groups must be positive")
+        message = "the image has {} channels, but the filter takes {}"
+        require_equal(channels, depth * self.groups, message, channels, depth * self.groups)
+        require_equal(filters % self.groups, 0, "{} filters do not make {} groups", filters, self.groups)
+        require_shape(self.bias, (filters,), "the bias")
+        is_plain = self.x.type.format is self.filter.type.format is Format.ND
+        shape = (batch, filters, *(slide.count for slide in self.slides(image, window)))
+        return TensorType.of(shape, dtype, Format.ND if is_plain else Format.NC1HWC0)
+
+    def compute(self, x: Array, filter: Array, bias: Array | None) -> Array:
+        wide, groups = self.x.type.dtype.arithmetic.numpy, self.groups
+        slides = self.slides(x.shape[2:], filter.shape[2:])
+        height, width = evaluate_shape((slide.count for slide in slides), {})
+        batch, (filters, depth) = len(x), filter.shape[:2]
+        total = np.zeros((batch, groups, filters // groups, height * width), wide)
+        for tap, pixels in tap_views(x.astype(wide, copy=False), slides, 0):
+            weights = filter[(..., *tap)].astype(wide).reshape(groups, filters // groups, depth)
+            total += weights @ pixels.reshape(batch, groups, depth, height * width)
+        return self.biased_array(total.reshape(batch, filters, height, width), bias)
+
+    def element(self, position: Position, read: Reader) -> Scalar:
+        (batch, channel), (filters, size, *window) = position[:2], self.filter.type.shape
+        slides = self.slides(self.x.type.shape[2:], window)
+        source, taps, guarded = window_position(slides, position[2:])
+        depth, group = Axis(size), Axis(self.groups) if self.groups > 1 else None
+        first = Index.of(group) * size if group else ZERO
+        pixel = self.pixel((batch, first + Index.of(depth), *source), guarded, read)
+        weight = read(self.filter, (channel, *map(Index.of, (depth, *taps)))).widened()
+        total = contract(pixel, weight, whole_axis(channel, filters), [depth, *taps], group)
+        return self.biased(total, channel, read)
+
+
+@ascend_op
+class DepthwiseConv2D(Convolution):
+    """Convolves each channel by itself, with a filter of [height, width, channels, 1]."""
+
+    fusion = "source"
+
+    def infer(self) -> TensorType:
+        common_dtype(self.x, self.filter, self.bias)
+        batch, channels, *image = require_rank(self.x, 4, "the image")
+        window = require_rank(self.filter, 4, "the filter")[:2]
+        require_shape(self.filter, (*window, channels, 1), "the filter")
+        require_shape(self.bias, (channels,), "the bias")
+        return self.x.type.having((batch, channels, *(s.count for s in self.slides(image, window))))
+
+    def compute(self, x: Array, filter: Array, bias: Array | None) -> Array:
+        wide = self.x.type.dtype.arithmetic.numpy
+        views = tap_views(x.astype(wide, copy=False), self.slides(x.shape[2:], filter.shape[:2]), 0)
+        total = sum(pixels * filter[tap].astype(wide)[..., None] for tap, pixels in views)
+        return self.biased_array(np.asarray(total), bias)
+
+    def element(self, position: Position, read: Reader) -> Scalar:
+        slides = self.slides(self.x.type.shape[2:], self.filter.type.shape[:2])
+        source, taps, guarded = window_position(slides, position[2:])
+        pixel = self.pixel((*position[:2], *source), guarded, read)
+        weight = read(self.filter, (*map(Index.of, taps), position[1], ZERO)).widened()
+        return self.biased(reduce("add", pixel * weight, taps), position[1], read)

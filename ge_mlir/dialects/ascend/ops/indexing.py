@@ -1,0 +1,259 @@
+"""Ops that cut, join, pad and pick from tensors."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ge_mlir.core import dims
+from ge_mlir.core.checks import require_at_most, require_equal
+from ge_mlir.core.dims import Dim
+from ge_mlir.core.dtypes import Array
+from ge_mlir.core.errors import GeError
+from ge_mlir.core.formats import Format
+from ge_mlir.dialects.ascend import formula
+from ge_mlir.dialects.ascend.base import (
+    AscendOp,
+    NotNative,
+    Reader,
+    TensorType,
+    ascend_op,
+    operand,
+    optional_operand,
+    optional_parameter,
+    parameter,
+    unknown,
+    unknown_shape,
+    variadic_operand,
+)
+from ge_mlir.dialects.ascend.formula import ZERO, Index, Position, Scalar, index_value
+from ge_mlir.dialects.ascend.rules import (
+    common_dtype,
+    constant_axis,
+    dims_of,
+    ints_of,
+    length_of,
+    normalize_axes,
+    require,
+    require_rank,
+)
+from ge_mlir.dialects.fields import Attr
+from ge_mlir.dialects.kinds import BOOL, Choice
+
+# Exporters write the limits of int32 or int64 for "to the end".
+_FAR = 2**31 - 1
+
+
+class Cut(NamedTuple):
+    start: Dim
+    step: int
+    length: Dim
+
+
+def _clamped(bound: Dim, size: Dim, low: Dim, high: Dim) -> Dim:
+    if isinstance(bound, int) and abs(bound) >= _FAR:
+        return high if bound > 0 else low
+    if not dims.provably_le(0, bound):
+        # The clamp is 1 for a negative bound, which counts from the end, and 0 otherwise.
+        bound = bound + size * dims.minimum(dims.maximum(-bound, 0), 1)
+    return dims.minimum(dims.maximum(bound, low), high)
+
+
+def cut(size: Dim, begin: Dim, end: Dim, step: int) -> Cut:
+    """What the Python slice `begin:end:step` takes from an axis."""
+    require(step != 0, "a stride must not be 0")
+    low, high = (0, size) if step > 0 else (-1, size - 1)
+    start, stop = _clamped(begin, size, low, high), _clamped(end, size, low, high)
+    distance = stop - start if step > 0 else start - stop
+    return Cut(start, step, dims.ceildiv(dims.maximum(distance, 0), abs(step)))
+
+
+@ascend_op
+class StridedSliceV2(AscendOp):
+    """`x[begin:end:strides]` along each of `axes`, as in Python."""
+
+    fusion = "view"
+    moves_elements = True
+    x = operand()
+    begin = parameter()
+    end = parameter()
+    axes = optional_parameter()
+    strides = optional_parameter()
+
+    def _axes(self) -> tuple[int, ...] | None:
+        axes = range(length_of(self.begin)) if self.axes is None else ints_of(self.axes)
+        return None if axes is None else normalize_axes(axes, self.x.type.rank)
+
+    def cuts(self) -> list[Cut] | None:
+        """What is taken from each axis, if that is known."""
+        shape, axes = self.x.type.shape, self._axes()
+        begin, end = dims_of(self.begin), dims_of(self.end)
+        steps = (1,) * length_of(self.begin) if self.strides is None else ints_of(self.strides)
+        if axes is None or begin is None or end is None or steps is None:
+            return None
+        cuts = [Cut(0, 1, size) for size in shape]
+        for axis, *bounds, step in zip(axes, begin, end, steps):
+            cuts[axis] = cut(shape[axis], bounds[0], bounds[1], step)
+        return cuts
+
+    def infer(self) -> TensorType:
+        lengths = {length_of(value) for value in self.tensors[1:]}
+        require(len(lengths) == 1, "begin, end, axes and strides differ in length")
+        x, axes = self.x.type, self._axes()
+        if (cuts := self.cuts()) is not None:
+            return x.having(tuple(cut.length for cut in cuts))
+        sizes = enumerate(x.shape)
+        return x.having(tuple(unknown(a) if axes is None or a in axes else s for a, s in sizes))
+
+    def compute(self, x: Array, begin: Array, end: Array, axes: Array | None, strides: Array | None) -> Array:
+        slices = [slice(None)] * x.ndim
+        for i, axis in enumerate(normalize_axes(range(begin.size) if axes is None else axes.flat, x.ndim)):
+            step = 1 if strides is None else int(strides.flat[i])
+            slices[axis] = slice(int(begin.flat[i]), int(end.flat[i]), step)
+        return x[(*slices, ...)]
+
+    def element(self, position: Position, read: Reader) -> Scalar:
+        if (cuts := self.cuts()) is None:
+            raise NotNative("its bounds are not known")
+        return read(self.x, tuple(i * cut.step + cut.start for i, cut in zip(position, cuts)))
+
+
+@ascend_op
+class ConcatV2(AscendOp):
+    """The operands, joined along one axis."""
+
+    formats = (Format.ND, Format.NC1HWC0)
+    moves_elements = True
+    x = variadic_operand()
+    concat_dim = parameter()
+
+    @property
+    def axis(self) -> int:
+        return constant_axis(self.concat_dim, self.x[0].type.rank)
+
+    def infer(self) -> TensorType:
+        require(self.x, "needs an operand")
+        common_dtype(*self.x)
+        first, axis = self.x[0].type, self.axis
+        shapes = [require_rank(value, first.rank, "each operand") for value in self.x]
+        result: list[Dim] = []
+        for place, sizes in enumerate(zip(*shapes)):
+            result.append(dims.total(sizes) if place == axis else min(sizes, key=_vagueness))
+            for size in () if place == axis else sizes:
+                require_equal(size, result[-1], "cannot join {} along axis {}", shapes, axis)
+        return first.having(tuple(result))
+
+    def compute(self, x: tuple[Array, ...], concat_dim: Array) -> Array:
+        return np.concatenate(x, self.axis)
+
+
+def _vagueness(size: Dim) -> int:
+    return 0 if isinstance(size, int) else len(size.text)
+
+
+@ascend_op
+class PadV3(AscendOp):
+    """x with margins. `paddings` is before and after for each axis in turn; negative ones crop."""
+
+    formats = (Format.ND, Format.NC1HWC0)
+    fusion = "source"
+    x = operand()
+    paddings = parameter()
+    constant_values = optional_operand()
+    mode = Attr(Choice("constant", "reflect", "edge", "symmetric", "wrap"), "constant")
+
+    def margins(self) -> list[tuple[Dim, Dim]] | None:
+        paddings = dims_of(self.paddings)
+        return None if paddings is None else list(zip(paddings[::2], paddings[1::2]))
+
+    def infer(self) -> TensorType:
+        x, fill = self.x.type, self.constant_values
+        common_dtype(self.x, fill)
+        require(fill is None or fill.type.size == 1, "the fill must be one value")
+        require(length_of(self.paddings) == 2 * x.rank, "needs two paddings for each axis")
+        if (margins := self.margins()) is None:
+            return x.having(unknown_shape(x.rank))
+        shape = tuple(size + before + after for size, (before, after) in zip(x.shape, margins))
+        for size, padded in zip(x.shape, shape):
+            require_at_most(0, padded, "paddings {} crop more than all of {}", margins, x.shape)
+            if self.mode != "constant":
+                require_at_most(dims.minimum(padded, 1), size, "cannot extend an empty axis")
+        return x.having(shape)
+
+    def compute(self, x: Array, paddings: Array, constant_values: Array | None) -> Array:
+        margins = paddings.reshape(-1, 2).astype(np.int64)
+        if x.ndim == 0:
+            return x
+        if self.mode == "constant":
+            fill = x.dtype.type(0) if constant_values is None else constant_values.flat[0]
+            padded = np.pad(x, margins.clip(0), constant_values=fill)
+        else:
+            padded = np.pad(x, margins.clip(0), self.mode)  # type: ignore[call-overload]
+        crops = zip((-margins).clip(0), padded.shape)
+        return padded[tuple(slice(before, size - after) for (before, after), size in crops)]
+
+    def _folded_back(self, index: Index, size: Dim) -> Index:
+        place, last = index_value(index), index_value(size - 1)
+        if self.mode == "edge":
+            return Index.of(formula.clamp(place, 0, last))
+        period = {"reflect": 2 * size - 2, "symmetric": 2 * size, "wrap": size}[self.mode]
+        length = index_value(dims.maximum(period, 1))
+        place = (place % length + length) % length
+        mirrored = index_value(period - (self.mode == "symmetric")) - place
+        return Index.of(formula.select(place > last, mirrored, place))
+
+    def element(self, position: Position, read: Reader) -> Scalar:
+        if (margins := self.margins()) is None:
+            raise NotNative("its paddings are not known")
+        source = [index - before for index, (before, _) in zip(position, margins)]
+        padded = [axis for axis, margin in enumerate(margins) if margin != (0, 0)]
+        if self.mode != "constant":
+            for axis in padded:
+                source[axis] = self._folded_back(source[axis], self.x.type.shape[axis])
+            return read(self.x, tuple(source))
+        fill = formula.constant(0, self.x.type.dtype)
+        if self.constant_values is not None:
+            fill = read(self.constant_values, (ZERO,) * self.constant_values.type.rank)
+        return read.padded(self.x, tuple(source), padded, fill)
+
+
+def check_indices(indices: Array, size: int, axis: int, from_end: bool) -> None:
+    outside = (indices < (-size if from_end else 0)) | (indices >= size)
+    if outside.any():
+        raise GeError(
+            f"index {indices[outside].flat[0]} is out of range for axis {axis}, of size {size}",
+            "check the input that the indices come from",
+        )
+
+
+@ascend_op
+class GatherV2(AscendOp):
+    """The slices of x at `indices` along `axis`. An index out of range is an error."""
+
+    fusion = "source"
+    moves_elements = True
+    x = operand()
+    indices = operand()
+    axis = parameter()
+    negative_index_support = Attr(BOOL, False)
+
+    def infer(self) -> TensorType:
+        x, indices = self.x.type, self.indices.type
+        axis = constant_axis(self.axis, x.rank)
+        require(indices.dtype.is_integer, f"indices must be integers, not {indices.dtype}")
+        require_at_most(dims.minimum(indices.size, 1), x.shape[axis], "cannot index an empty axis")
+        return x.having((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
+
+    def compute(self, x: Array, indices: Array, axis: Array) -> Array:
+        along = constant_axis(self.axis, x.ndim)
+        check_indices(indices, x.shape[along], along, self.negative_index_support)
+        return np.asarray(x.take(indices.astype(np.intp), along), x.dtype)
+
+    def element(self, position: Position, read: Reader) -> Scalar:
+        axis = constant_axis(self.axis, self.x.type.rank)
+        end = axis + self.indices.type.rank
+        picked = formula.checked_index(
+            read(self.indices, position[axis:end]),
+            self.x.type.shape[axis],
+            self.negative_index_support,
+        )
+        return read(self.x, (*position[:axis], picked, *position[end:]))

@@ -1,0 +1,108 @@
+"""The exe dialect's types, and what its ops have in common."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self, TypeAlias, TypeVar
+
+from xdsl.ir import Attribute, ParametrizedAttribute, Region, SSAValue, TypeAttribute
+from xdsl.irdl import irdl_attr_definition
+
+from ge_mlir.core.errors import GeError
+from ge_mlir.dialects.fields import Operands
+from ge_mlir.dialects.shapes import ShapedType
+from ge_mlir.dialects.syntax import TextOp
+
+
+@irdl_attr_definition
+class BufferType(ShapedType):
+    """Memory that holds a tensor."""
+
+    name = "exe.buffer"
+
+
+@irdl_attr_definition
+class StreamType(ParametrizedAttribute, TypeAttribute):
+    """A queue of device work that runs in order."""
+
+    name = "exe.stream"
+
+
+@irdl_attr_definition
+class StreamsType(ParametrizedAttribute, TypeAttribute):
+    """The streams that the caller gives to a run."""
+
+    name = "exe.streams"
+
+
+@irdl_attr_definition
+class AllocatorType(ParametrizedAttribute, TypeAttribute):
+    name = "exe.allocator"
+
+
+@irdl_attr_definition
+class AllocatorsType(ParametrizedAttribute, TypeAttribute):
+    """An L2 allocator for each stream."""
+
+    name = "exe.allocators"
+
+
+TYPES: list[type[Attribute]] = [BufferType, StreamType, StreamsType, AllocatorType, AllocatorsType]
+Buffer: TypeAlias = SSAValue[BufferType]
+
+
+def buffer() -> Operands[Buffer]:
+    return Operands(BufferType)
+
+
+def buffers() -> Operands[tuple[Buffer, ...]]:
+    return Operands(BufferType, "variadic")
+
+
+def handle(type: type[Attribute]) -> Operands[SSAValue]:
+    return Operands(type)
+
+
+class ExeOp(TextOp):
+    """No exe op is pure: their order is their meaning, so generic CSE and DCE leave them alone."""
+
+    result_class: ClassVar[type[Attribute] | None] = None
+    result_count: ClassVar[int | None] = 1
+    """None for any number. Without a `result_class` there are no results."""
+
+    @classmethod
+    def make(
+        cls,
+        *operands: Any,
+        results: Sequence[Attribute] | None = None,
+        regions: Sequence[Region] = (),
+        **attributes: Any,
+    ) -> Self:
+        if results is None:
+            results = [] if cls.result_class is None else [cls.result_class()]
+        return cls.assemble(operands, attributes, results, regions)
+
+    @property
+    def result(self) -> SSAValue[Any]:
+        return self.results[0]
+
+    def check_fields(self) -> None:
+        super().check_fields()
+        count = 0 if self.result_class is None else self.result_count
+        if count not in (None, len(self.results)):
+            raise GeError(f"has {count} results, not {len(self.results)}")
+        for type in self.result_types:
+            if self.result_class and not isinstance(type, self.result_class):
+                raise GeError(f"a result must be !{self.result_class.name}, not {type}")
+
+
+OPS: dict[str, type[ExeOp]] = {}
+OpClass = TypeVar("OpClass", bound=type[ExeOp])
+
+
+def exe_op(cls: OpClass) -> OpClass:
+    """Register an op: `SelectL1Allocator` is `exe.select_l1_allocator`."""
+    cls.name = "exe." + re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower()
+    OPS[cls.name] = cls
+    return cls

@@ -1,0 +1,140 @@
+"""Init, Main and DeInit, and the checks that span a lowered module."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.traits import IsolatedFromAbove, IsTerminator
+
+from ge_mlir.core.errors import GeError
+from ge_mlir.core.formats import Format
+from ge_mlir.dialects.ascend.rules import require
+from ge_mlir.dialects.exe.base import Buffer, BufferType, ExeOp, StreamsType, exe_op
+from ge_mlir.dialects.exe.work import Kernel, Launch, LaunchDynamic
+from ge_mlir.dialects.fields import Attr, Operands
+from ge_mlir.dialects.kinds import STRINGS
+from ge_mlir.dialects.locations import describe
+from ge_mlir.dialects.signature import LIMITS, check_names
+
+
+@exe_op
+class Yield(ExeOp):
+    """Ends a frame, and gives its results."""
+
+    op_traits = (IsTerminator(),)
+    values = Operands[tuple[SSAValue, ...]](Attribute, "variadic")
+
+
+class Frame(ExeOp):
+    op_traits = (IsolatedFromAbove(),)
+    region_count = 1
+
+    @property
+    def yielded(self) -> tuple[SSAValue, ...]:
+        if not isinstance(self.body.last_op, Yield):
+            raise GeError("it must end in exe.yield")
+        return self.body.last_op.values
+
+    def check(self) -> None:
+        require(self.yielded is not None, "it must end in exe.yield")
+        for op in self.body.ops:
+            require(isinstance(op, ExeOp) and not isinstance(op, Frame | Kernel), f"it cannot hold {op.name}")
+
+
+@exe_op
+class Init(Frame):
+    """Runs once, when the model is loaded."""
+
+
+@exe_op
+class Deinit(Frame):
+    """Runs once, when the model is unloaded, on Init's results."""
+
+
+@exe_op
+class Main(Frame):
+    """Runs on every call. It takes the caller's streams, Init's results, and then the inputs."""
+
+    input_names = Attr(STRINGS, ())
+    output_names = Attr(STRINGS, ())
+    limits = Attr(LIMITS, ())
+
+    @property
+    def inputs(self) -> Sequence[Buffer]:
+        return self.body.args[len(self.body.args) - len(self.input_names) :]  # type: ignore[return-value]
+
+    @property
+    def outputs(self) -> Sequence[Buffer]:
+        return self.yielded  # type: ignore[return-value]
+
+    def check(self) -> None:
+        super().check()
+        check_names(self.input_names, len(self.inputs), "input")
+        require(len(self.output_names) == len(self.outputs), "it must name each output")
+        check_names(self.output_names, len(self.outputs), "output")
+        for value in (*self.inputs, *self.outputs):
+            is_plain = isinstance(value.type, BufferType) and value.type.format is Format.ND
+            require(is_plain, f"an input or output must be an ND buffer, not {value.type}")
+        assert self.parent_op() is not None
+        Program.of(self.parent_op()).check()  # type: ignore[arg-type]
+
+
+FrameT = TypeVar("FrameT", bound=Frame)
+
+
+def is_lowered(module: Operation) -> bool:
+    return any(isinstance(op, Main) for op in module.regions[0].ops)
+
+
+@dataclass(frozen=True)
+class Program:
+    """The parts of a lowered module."""
+
+    init: Init
+    main: Main
+    deinit: Deinit
+    kernels: dict[str, Kernel]
+
+    @staticmethod
+    def of(module: Operation) -> Program:
+        ops = list(module.regions[0].ops)
+
+        def only(frame: type[FrameT]) -> FrameT:
+            found = [op for op in ops if isinstance(op, frame)]
+            require(len(found) == 1, f"the module needs one {frame.name}, but has {len(found)}")
+            return found[0]
+
+        kernels = [op for op in ops if isinstance(op, Kernel)]
+        check_names([kernel.symbol for kernel in kernels], len(kernels), "kernel")
+        return Program(only(Init), only(Main), only(Deinit), {k.symbol: k for k in kernels})
+
+    def from_init(self) -> dict[SSAValue, SSAValue]:
+        """For each argument of Main that Init supplies, the value in Init."""
+        return dict(zip(self.main.body.args[1:], self.init.yielded))
+
+    def check(self) -> None:
+        shared = [value.type for value in self.init.yielded]
+        inputs = [value.type for value in self.main.inputs]
+        require(not self.init.body.args, "exe.init takes no arguments")
+        require(
+            list(self.main.body.arg_types) == [StreamsType(), *shared, *inputs],
+            "its arguments must be the streams, the results of exe.init, and the named inputs",
+        )
+        require(list(self.deinit.body.arg_types) == shared, "exe.deinit takes the results of exe.init")
+        for frame in (self.init, self.main, self.deinit):
+            for op in frame.walk():
+                if isinstance(op, Launch | LaunchDynamic):
+                    self._check_launch(op)
+
+    def _check_launch(self, launch: Launch | LaunchDynamic) -> None:
+        kernel = self.kernels.get(launch.kernel)
+        if kernel is None:
+            raise GeError(f"{describe(launch)}: there is no kernel @{launch.kernel}")
+        outs = launch.outs if isinstance(launch, Launch) else launch.results
+        for given, taken in ((launch.ins, kernel.inputs), (outs, kernel.outputs)):
+            if [value.type.data for value in given] != [value.type.data for value in taken]:  # type: ignore[attr-defined]
+                expected = ", ".join(value.type.describe() for value in taken)
+                raise GeError(f"{describe(launch)}: @{launch.kernel} needs buffers of ({expected})")

@@ -1,0 +1,45 @@
+"""Source node names, carried in locations so that they never get in the way of CSE."""
+
+from collections.abc import Iterable
+
+from xdsl.dialects.builtin import (
+    UNKNOWN_LOC,
+    ArrayAttr,
+    FusedLoc,
+    LocationAttr,
+    NameLoc,
+    NoneAttr,
+    StringAttr,
+)
+from xdsl.ir import Attribute, Operation
+
+from ge_mlir.core.errors import quote_names
+
+
+def location_of(names: Iterable[str]) -> LocationAttr:
+    """The location that lists `names`, each once."""
+    parts = [NameLoc(StringAttr(name), NoneAttr()) for name in dict.fromkeys(names)]
+    if len(parts) > 1:
+        return FusedLoc(ArrayAttr(parts), NoneAttr())
+    return parts[0] if parts else UNKNOWN_LOC
+
+
+def names_in(location: Attribute) -> list[str]:
+    if isinstance(location, NameLoc):
+        return [location.desc.data]
+    if isinstance(location, FusedLoc) and isinstance(location.locations, ArrayAttr):
+        return [name for part in location.locations for name in names_in(part)]
+    return []
+
+
+def merged_location(ops: Iterable[Operation]) -> LocationAttr:
+    return location_of(name for op in ops for name in names_in(op.location))
+
+
+def describe(op: Operation, kind: str | None = None) -> str:
+    """How a message refers to `op`: by the user's node names, where it has any."""
+    names = names_in(op.location)
+    kind = kind or op.name.removeprefix("ascend.")
+    if not names:
+        return kind
+    return f"node{'s' if len(names) > 1 else ''} {quote_names(names, limit=4)} ({kind})"

@@ -1,0 +1,53 @@
+"""What a graph and its lowered form both say about their inputs and outputs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import ArrayAttr
+from xdsl.ir import Attribute
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
+
+from ge_mlir.core.errors import GeError, quote_names
+from ge_mlir.core.input_shapes import Range
+from ge_mlir.dialects.kinds import INT, STRING, Kind, ListOf, narrowed
+
+
+class Limit(NamedTuple):
+    """The sizes that an input symbol may take: `S in [8, 20]`, where -1 is no upper limit."""
+
+    symbol: str
+    range: Range
+
+
+class _Limit(Kind[Limit]):
+    label = "limit"
+
+    def encode(self, value: Limit) -> Attribute:
+        return ArrayAttr([STRING.encode(value.symbol), *map(INT.encode, value.range)])
+
+    def decode(self, attribute: Attribute) -> Limit:
+        symbol, low, high = narrowed(attribute, ArrayAttr).data
+        return Limit(STRING.decode(symbol), Range(INT.decode(low), INT.decode(high)))
+
+    def parse(self, parser: AttrParser) -> Limit:
+        symbol = parser.parse_identifier()
+        parser.parse_keyword("in")
+        with parser.in_square_brackets():
+            low = INT.parse(parser)
+            parser.parse_punctuation(",")
+            return Limit(symbol, Range(low, INT.parse(parser)))
+
+    def print(self, printer: Printer, value: Limit) -> None:
+        printer.print_string(f"{value.symbol} in [{value.range.low}, {value.range.high}]")
+
+
+LIMITS = ListOf(_Limit())
+
+
+def check_names(names: Sequence[str], count: int, role: str) -> None:
+    if names and len(names) != count:
+        raise GeError(f"it has {count} {role}s, but {len(names)} names")
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
+        raise GeError(f"several {role}s are named {quote_names(repeated)}")
