@@ -1,0 +1,1 @@
+"""Choosing how tensors are stored."""

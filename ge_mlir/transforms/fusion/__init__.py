@@ -1,0 +1,1 @@
+"""Rewrites that turn several ops into one."""

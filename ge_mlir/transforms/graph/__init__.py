@@ -1,0 +1,1 @@
+"""Simplifications that keep a graph in GE's plain ops."""

@@ -1,0 +1,57 @@
+"""Spells ops in terms of others that have native kernels, or faster ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ge_mlir.core.formats import Format
+from ge_mlir.dialects.ascend import Value, ops
+from ge_mlir.dialects.ascend.base import MAX_RANK
+from ge_mlir.dialects.ascend.folding import constant_array
+from ge_mlir.dialects.ascend.rules import dims_of
+from ge_mlir.transforms.driver import Rewriter, pattern
+from ge_mlir.transforms.passes import PatternPass
+
+
+@pattern(ops.BNInfer)
+def batch_norm_to_affine(op: ops.BNInfer, b: Rewriter) -> Value | None:
+    arrays = [a.astype(np.float64) for v in op.tensors[1:] if (a := constant_array(v)) is not None]
+    dtype = op.x.type.dtype
+    # In a 16-bit type, two ops would round twice where this one rounds once.
+    if len(arrays) < 4 or dtype.size < 4:
+        return None
+    scale, offset, mean, variance = (a.reshape(-1, *[1] * (op.x.type.rank - 2)) for a in arrays)
+    with np.errstate(all="ignore"):
+        factor = scale / np.sqrt(variance + op.epsilon)
+        shift = offset - mean * factor
+    return b(ops.Add, b(ops.Mul, op.x, b.constant(factor, dtype)), b.constant(shift, dtype))
+
+
+@pattern(ops.Tile)
+def tile_to_broadcast(op: ops.Tile, b: Rewriter) -> Value | None:
+    multiples, shape = dims_of(op.multiples), op.x.type.shape
+    if multiples is None or 2 * len(shape) > MAX_RANK:
+        return None
+    spread = b.reshape(op.x, [size for dim in shape for size in (1, dim)])
+    repeated = b(ops.BroadcastTo, spread, [size for pair in zip(multiples, shape) for size in pair])
+    return b.reshape(repeated, op.y.type.shape)
+
+
+@pattern(ops.Conv2D)
+def conv_to_depthwise(op: ops.Conv2D, b: Rewriter) -> Value | None:
+    filters, depth = op.filter.type.shape[:2]
+    is_plain = op.filter.type.format is Format.ND
+    if op.groups == 1 or (filters, depth) != (op.groups, 1) or not is_plain:
+        return None
+    attributes = {name: value for name, value in op.attribute_values().items() if name != "groups"}
+    filter = b.transpose(op.filter, [2, 3, 0, 1])
+    result = b(ops.DepthwiseConv2D, op.x, filter, op.bias, **attributes)
+    return result if result.type == op.y.type else None
+
+
+@dataclass(frozen=True)
+class Decompose(PatternPass):
+    """Spells BNInfer, Tile and depthwise Conv2D as ops that fuse and run better."""
+
+    name = "ge-decompose"
+    patterns = (batch_norm_to_affine, tile_to_broadcast, conv_to_depthwise)

@@ -1,0 +1,60 @@
+"""Computes at compile time what depends on constants alone."""
+
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ge_mlir.core import dims
+from ge_mlir.core.errors import GeError
+from ge_mlir.core.formats import Format
+from ge_mlir.core.weights import Weight
+from ge_mlir.dialects.ascend import AscendOp, Builder, TensorType, Value, ops
+from ge_mlir.dialects.ascend.folding import fold
+from ge_mlir.dialects.ascend.ops.structure import graph_in
+from ge_mlir.transforms.driver import Rewriter, pattern, rewrite
+from ge_mlir.transforms.matching import producer
+from ge_mlir.transforms.passes import Compilation, Pass
+
+
+def stored_as(weight: Weight, format: Format, b: Builder) -> Value:
+    """A constant that the device holds in `format`. The data is converted only when loaded."""
+    type = TensorType.of(weight.shape, weight.dtype, format)
+    return b.insert(ops.Const.assemble((), {"value": weight}, [type])).y
+
+
+def folded(op: AscendOp, b: Builder, limit: int) -> list[Value] | None:
+    if any(value.type.symbols or value.type.format is not Format.ND for value in op.outputs):
+        return None
+    try:
+        arrays = fold(op, limit)
+    except GeError:
+        return None  # the op may be in a branch that never runs; if it does run, it will say so
+    return None if arrays is None else [b.constant(a, v.type.dtype) for a, v in zip(arrays, op.outputs)]
+
+
+@pattern(ops.TransData)
+def store_constant_converted(op: ops.TransData, b: Rewriter) -> Value | None:
+    constant = producer(op.x, ops.Const)
+    return None if constant is None else stored_as(constant.value, op.y.type.format, b)
+
+
+@dataclass(frozen=True)
+class FoldConstants(Pass):
+    """Folds ops on constants, unless a result outgrows both its operands and `max_elements`."""
+
+    name = "ge-fold-constants"
+    max_elements: int = 1 << 20
+
+    def run(self, module: ModuleOp, compilation: Compilation) -> None:
+        @pattern(AscendOp)
+        def fold_constants(op: AscendOp, b: Rewriter) -> list[Value] | None:
+            constants = (producer(value, ops.Const) for value in op.tensors)
+            held = dims.total(c.value.size for c in constants if c and _takes_memory(c.value))
+            return folded(op, b, max(self.max_elements, dims.evaluate(held, {})))
+
+        patterns = [store_constant_converted, fold_constants]
+        compilation.rewrites += rewrite(graph_in(module), patterns)
+
+
+def _takes_memory(weight: Weight) -> bool:
+    return weight.is_bound and not weight.is_splat

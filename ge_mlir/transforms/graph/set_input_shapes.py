@@ -1,0 +1,53 @@
+"""Applies the `input_shape` option."""
+
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ge_mlir.core import dims
+from ge_mlir.core.dims import Dim, format_shape
+from ge_mlir.core.errors import GeError, quote_names
+from ge_mlir.core.input_shapes import ANY_SIZE, Range
+from ge_mlir.dialects.ascend.ops.structure import graph_in
+from ge_mlir.dialects.signature import Limit
+from ge_mlir.transforms.graph.infer_shapes import refine
+from ge_mlir.transforms.passes import Compilation, Pass
+
+
+@dataclass(frozen=True)
+class SetInputShapes(Pass):
+    """Fixes or limits the graph's symbolic sizes, as the `input_shape` option says."""
+
+    name = "ge-set-input-shapes"
+
+    def run(self, module: ModuleOp, compilation: Compilation) -> None:
+        graph = graph_in(module)
+        inputs = dict(zip(graph.input_names, graph.inputs))
+        fixed: dict[str, Dim] = {}
+        limits = dict(graph.limits)
+        for name, sizes in compilation.options.input_shape.items():
+            if name not in inputs:
+                hint = f"its inputs are {quote_names(inputs)}"
+                raise GeError(f"input_shape names {name!r}, which the model does not take", hint)
+            shape = inputs[name].type.shape
+            if len(sizes) != len(shape) or not all(
+                _constrain(dim, size, fixed, limits) for dim, size in zip(shape, sizes)
+            ):
+                expected = format_shape(dims.substitute(dim, fixed) for dim in shape)
+                given = format_shape(-1 if size == ANY_SIZE else size for size in sizes)
+                raise GeError(f"input_shape makes {name!r} {given}; the model expects {expected}")
+        graph.limits = tuple(Limit(*limit) for limit in limits.items() if limit[0] not in fixed)
+        if fixed:
+            refine(graph, fixed)
+
+
+def _constrain(dim: Dim, size: int | Range, fixed: dict[str, Dim], limits: dict[str, Range]) -> bool:
+    dim = dims.substitute(dim, fixed)
+    if isinstance(dim, int):
+        return size.admits(dim) if isinstance(size, Range) else size == dim
+    if (name := dims.symbol_name(dim)) and size != ANY_SIZE:
+        if isinstance(size, Range):
+            limits[name] = size
+        else:
+            fixed[name] = size
+    return True

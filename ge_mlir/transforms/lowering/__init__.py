@@ -1,0 +1,1 @@
+"""From the ascend dialect to the exe dialect, and passes on the result."""
