@@ -1,0 +1,151 @@
+"""Elementwise ops and activations."""
+
+from functools import reduce
+
+from ge_mlir.core.dtypes import DType
+from ge_mlir.dialects.ascend import AscendOp, Builder, Value, ops
+from ge_mlir.dialects.ascend.base import OPS
+from ge_mlir.frontends.onnx.node import Node, converts
+from ge_mlir.frontends.onnx.reader import dtype_of
+
+_SAME_NAME = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor HardSwish Identity
+Log Neg Reciprocal Relu Round Sigmoid Sign Sin Sinh Softplus Sqrt Tan Tanh"""
+_UNARY = {name: OPS[name] for name in _SAME_NAME.split()} | {"Not": ops.LogicalNot, "IsNaN": ops.IsNan}
+_BINARY: dict[str, type[AscendOp]] = {
+    "Add": ops.Add,
+    "Sub": ops.Sub,
+    "Mul": ops.Mul,
+    "Div": ops.Div,
+    "And": ops.LogicalAnd,
+    "Or": ops.LogicalOr,
+    "Xor": ops.NotEqual,
+    "Equal": ops.Equal,
+    "Less": ops.Less,
+    "LessOrEqual": ops.LessEqual,
+    "Greater": ops.Greater,
+    "GreaterOrEqual": ops.GreaterEqual,
+}
+_VARIADIC: dict[str, type[AscendOp]] = {"Sum": ops.Add, "Mean": ops.Add, "Max": ops.Maximum, "Min": ops.Minimum}
+
+
+@converts(*_UNARY)
+def unary(node: Node, b: Builder) -> Value:
+    return b(_UNARY[node.op_type], node[0])
+
+
+def _aligned(node: Node, b: Builder) -> Value:
+    """The second input. Before opset 7 it could be lined up with any axis of the first."""
+    if node.opset >= 7 or "axis" not in node.attributes:
+        return node[1]
+    trailing = node[0].type.rank - node.get("axis") % node[0].type.rank - node[1].type.rank
+    return b.reshape(node[1], node[1].type.shape + (1,) * trailing)
+
+
+@converts(*_BINARY)
+def binary(node: Node, b: Builder) -> Value:
+    return b(_BINARY[node.op_type], node[0], _aligned(node, b))
+
+
+@converts(*_VARIADIC)
+def variadic(node: Node, b: Builder) -> Value:
+    result = reduce(lambda x, y: b(_VARIADIC[node.op_type], x, y), node.values)
+    return b(ops.Div, result, len(node.inputs)) if node.op_type == "Mean" else result
+
+
+@converts("Pow")
+def power(node: Node, b: Builder) -> Value:
+    base, exponent = node[0], _aligned(node, b)
+    dtype = base.type.dtype
+    common = DType.F64 if exponent.type.dtype.is_float and not dtype.is_float else dtype
+    return b.cast(b(ops.Pow, b.cast(base, common), b.cast(exponent, common)), dtype)
+
+
+@converts("Mod")
+def modulo(node: Node, b: Builder) -> Value:
+    return b(ops.Mod if node.get("fmod", 0) else ops.FloorMod, node[0], node[1])
+
+
+@converts("Where")
+def where(node: Node, b: Builder) -> Value:
+    return b(ops.SelectV2, node[0], node[1], node[2])
+
+
+@converts("Cast")
+def cast(node: Node, b: Builder) -> Value:
+    return b.cast(node[0], dtype_of(node.get("to")))
+
+
+@converts("CastLike")
+def cast_like(node: Node, b: Builder) -> Value:
+    return b.cast(node[0], node[1].type.dtype)
+
+
+@converts("Clip")
+def clip(node: Node, b: Builder) -> Value:
+    low, high = node.either("min", 1), node.either("max", 2)
+    lowest, highest = node[0].type.dtype.limits
+    return b(ops.ClipByValue, node[0], lowest if low is None else low, highest if high is None else high)
+
+
+@converts("IsInf")
+def is_inf(node: Node, b: Builder) -> Value:
+    result = b(ops.IsInf, node[0])
+    for flag, other_side in (("detect_negative", ops.Greater), ("detect_positive", ops.Less)):
+        if not node.get(flag, 1):
+            result = b(ops.LogicalAnd, result, b(other_side, node[0], 0))
+    return result
+
+
+@converts("LeakyRelu")
+def leaky_relu(node: Node, b: Builder) -> Value:
+    return b(ops.LeakyRelu, node[0], negative_slope=node.get("alpha", 0.01))
+
+
+@converts("PRelu")
+def prelu(node: Node, b: Builder) -> Value:
+    x, slope = node[0], node[1]
+    if node.opset < 7 and slope.type.rank == 1:
+        slope = b.reshape(slope, slope.type.shape + (1,) * (x.type.rank - 2))
+    return b(ops.SelectV2, b(ops.Less, x, 0), b(ops.Mul, x, slope), x)
+
+
+@converts("ThresholdedRelu")
+def thresholded_relu(node: Node, b: Builder) -> Value:
+    return b(ops.SelectV2, b(ops.Greater, node[0], node.get("alpha", 1.0)), node[0], 0)
+
+
+@converts("Elu")
+def elu(node: Node, b: Builder) -> Value:
+    return b(ops.Elu, node[0], alpha=node.get("alpha", 1.0))
+
+
+@converts("Selu")
+def selu(node: Node, b: Builder) -> Value:
+    alpha, gamma = node.get("alpha", 1.67326319217681884765625), node.get("gamma", 1.05070102214813232421875)
+    return b(ops.Elu, node[0], alpha=alpha, scale=gamma)
+
+
+@converts("Celu")
+def celu(node: Node, b: Builder) -> Value:
+    alpha = node.get("alpha", 1.0)
+    return b(ops.Elu, node[0], alpha=alpha, input_scale=1 / alpha if alpha else 0.0)
+
+
+@converts("HardSigmoid")
+def hard_sigmoid(node: Node, b: Builder) -> Value:
+    return b(ops.HardSigmoid, node[0], alpha=node.get("alpha", 0.2), beta=node.get("beta", 0.5))
+
+
+@converts("Softsign")
+def softsign(node: Node, b: Builder) -> Value:
+    return b(ops.RealDiv, node[0], b(ops.Add, b(ops.Abs, node[0]), 1))
+
+
+@converts("Mish")
+def mish(node: Node, b: Builder) -> Value:
+    return b(ops.Mul, node[0], b(ops.Tanh, b(ops.Softplus, node[0])))
+
+
+@converts("Gelu")
+def gelu(node: Node, b: Builder) -> Value:
+    return b(ops.GeluV2, node[0], approximate=node.get("approximate", "none"))

@@ -1,0 +1,72 @@
+"""Reductions and softmax."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ge_mlir.core.dtypes import DType
+from ge_mlir.dialects.ascend import AscendOp, Builder, Value, ops
+from ge_mlir.dialects.ascend.rules import normalize_axis
+from ge_mlir.frontends.onnx.node import Node, converts
+
+# Each reduction as an elementwise op, a plain reduction and another elementwise op.
+_REDUCTIONS: dict[str, tuple[type[AscendOp] | None, type[AscendOp], type[AscendOp] | None]] = {
+    "ReduceSum": (None, ops.ReduceSum, None),
+    "ReduceMean": (None, ops.ReduceMean, None),
+    "ReduceProd": (None, ops.ReduceProd, None),
+    "ReduceMax": (None, ops.ReduceMax, None),
+    "ReduceMin": (None, ops.ReduceMin, None),
+    "ReduceL1": (ops.Abs, ops.ReduceSum, None),
+    "ReduceL2": (ops.Square, ops.ReduceSum, ops.Sqrt),
+    "ReduceSumSquare": (ops.Square, ops.ReduceSum, None),
+    "ReduceLogSum": (None, ops.ReduceSum, ops.Log),
+}
+_ON_TRUTHS: dict[type[AscendOp], type[AscendOp]] = {ops.ReduceMax: ops.ReduceAny, ops.ReduceMin: ops.ReduceAll}
+
+
+def _axes(node: Node) -> Any:
+    axes = node.either("axes", 1)
+    if axes is None or (not axes if isinstance(axes, list) else axes.type.size == 0):
+        return [] if node.get("noop_with_empty_axes", 0) else range(node[0].type.rank)
+    return axes
+
+
+def _in_floats(function: Callable[[Value], Value], x: Value, b: Builder) -> Value:
+    dtype = x.type.dtype
+    return b.cast(function(b.cast(x, dtype if dtype.is_float else DType.F64)), dtype)
+
+
+@converts(*_REDUCTIONS)
+def reduction(node: Node, b: Builder) -> Value:
+    before, reduce, after = _REDUCTIONS[node.op_type]
+    x = b(before, node[0]) if before else node[0]
+    if x.type.dtype is DType.BOOL:
+        reduce = _ON_TRUTHS.get(reduce, reduce)
+    total = b(reduce, x, _axes(node), keep_dims=node.get("keepdims", 1))
+    return _in_floats(lambda value: b(after, value), total, b) if after else total
+
+
+@converts("ReduceLogSumExp")
+def log_sum_exp(node: Node, b: Builder) -> Value:
+    def stable(x: Value) -> Value:
+        axes, keep = _axes(node), node.get("keepdims", 1)
+        peak = b(ops.ReduceMax, x, axes, keep_dims=True)
+        shift = b(ops.SelectV2, b(ops.IsInf, peak), 0, peak)
+        total = b(ops.ReduceSum, b(ops.Exp, b(ops.Sub, x, shift)), axes, keep_dims=keep)
+        return b(ops.Add, b(ops.Log, total), b.reshape(shift, total.type.shape))
+
+    return _in_floats(stable, node[0], b)
+
+
+@converts("GlobalAveragePool", "GlobalMaxPool")
+def global_pool(node: Node, b: Builder) -> Value:
+    reduce = ops.ReduceMax if node.op_type == "GlobalMaxPool" else ops.ReduceMean
+    return b(reduce, node[0], range(2, node[0].type.rank), keep_dims=True)
+
+
+@converts("Softmax", "LogSoftmax")
+def softmax(node: Node, b: Builder) -> Value:
+    rank, is_old = node[0].type.rank, node.opset < 13
+    axis = normalize_axis(node.get("axis", min(1, rank - 1) if is_old else -1), rank)
+    # Before opset 13, everything from the axis on counts as one row.
+    axes = range(axis, rank) if is_old else [axis]
+    return b(ops.SoftmaxV2 if node.op_type == "Softmax" else ops.LogSoftmaxV2, node[0], axes=axes)
