@@ -103,6 +103,14 @@ class Options:
             _count(MAX_THREADS), "host threads that act as AI cores (default: all)", at_load=True
         ),
     )
+    max_isa: str = _option(
+        lambda: "host",
+        OptionInfo(
+            _one_of("host", "avx2", "sse4"),
+            "on x86, the newest instructions that kernels may use: host, avx2 or sse4",
+            at_load=True,
+        ),
+    )
     soc_version: str = _option(
         lambda: "Ascend910B1",
         OptionInfo(

@@ -1,0 +1,67 @@
+"""Cutting a product into blocks that fit the caches and keep every core busy."""
+
+from typing import NamedTuple
+
+from ge_mlir.codegen.addressing import LANES
+from ge_mlir.codegen.cube.microkernel import MAX_DEPTH, ROW_STRIDE
+from ge_mlir.codegen.entry import SCRATCH_SIZE
+from ge_mlir.codegen.target import Target
+
+MAX_ROWS = 256
+MAX_PANELS_PER_TILE = 2
+
+# The scratch memory holds a block's packed rows, the panels in use and the sums, in floats.
+RIGHT_OFFSET = MAX_ROWS * ROW_STRIDE + LANES
+PANEL_STRIDE = (MAX_DEPTH + LANES) * LANES
+SUMS_OFFSET = RIGHT_OFFSET + MAX_PANELS_PER_TILE * PANEL_STRIDE
+
+_DEPTH = 384
+_ROW_FLOATS = 56 << 10  # a block's packed rows and its sums stay in the second-level cache
+_SUM_FLOATS = 48 << 10
+assert 4 * (SUMS_OFFSET + _SUM_FLOATS) <= SCRATCH_SIZE
+
+# What it costs, in multiplications of one row by one panel, to pack a row and to fetch a panel.
+_PACK_ROW, _FETCH_PANEL = 0.4, 4
+_COST_WORTH_SHARING = 8000
+
+
+class Blocking(NamedTuple):
+    row_blocks: int
+    column_blocks: int
+    taps_per_pass: int
+    channels_per_pass: int
+    """The depth goes in passes, each of whole taps or of some channels of one tap."""
+
+
+def _ceil(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def choose_blocking(
+    target: Target, cores: int, batches: int, rows: int, columns: int, taps: int, channels: int
+) -> Blocking:
+    if channels > _DEPTH:
+        passes = _ceil(channels, _DEPTH)
+        per_pass = 1, _ceil(_ceil(channels, passes), LANES) * LANES
+    else:
+        passes = max(_ceil(taps, _DEPTH // max(channels, 1)), 1)
+        per_pass = max(_ceil(taps, passes), 1), max(channels, 1)
+    depth, strip = taps * channels, target.tile_panels * LANES
+    strips = _ceil(columns, strip)
+    row_limit = min(MAX_ROWS, _ROW_FLOATS // (per_pass[0] * per_pass[1]))
+    if batches * (rows + _FETCH_PANEL) * depth * _ceil(columns, LANES) < _COST_WORTH_SHARING:
+        cores = 1
+
+    def time(split: tuple[int, int]) -> float:
+        block_rows, panels = _ceil(rows, split[0]), _ceil(strips, split[1]) * target.tile_panels
+        block = block_rows * (panels + _PACK_ROW) + panels * _FETCH_PANEL
+        # Smaller blocks let a core that is held up leave more of its share to the others.
+        return block * (_ceil(batches * split[0] * split[1], cores) + 0.1 * (cores > 1))
+
+    splits = []
+    fewest_rows = _ceil(rows, row_limit)
+    for row_blocks in range(fewest_rows, min(fewest_rows + 2 * cores, rows + 1)):
+        strip_limit = _SUM_FLOATS // (_ceil(rows, row_blocks) * strip)
+        fewest = _ceil(strips, strip_limit) if per_pass[0] * per_pass[1] < depth else 1
+        splits += [(row_blocks, n) for n in range(fewest, min(fewest + 2 * cores, strips + 1))]
+    return Blocking(*min(splits, key=time), *per_pass)

@@ -1,0 +1,44 @@
+"""Turns a kernel's region into entries for the vector engine and the cube."""
+
+from collections.abc import Container
+
+from xdsl.ir import Block
+
+from ge_mlir.analysis.kernel_form import Stage, stages_of
+from ge_mlir.codegen.cube.kernel import cube_entry
+from ge_mlir.codegen.cube.product import Panels, Product
+from ge_mlir.codegen.entry import NativeKernel, Packing
+from ge_mlir.codegen.target import Target
+from ge_mlir.codegen.vector import vector_entry
+from ge_mlir.core.dtypes import DType
+from ge_mlir.dialects.ascend.base import NotNative
+from ge_mlir.dialects.ascend.formula import nodes
+from ge_mlir.dialects.ascend.ops.structure import yielded
+
+
+def generate(kernel: Block, constants: Container[int], target: Target) -> NativeKernel:
+    """`constants` are the inputs that are weights. Raises `NotNative` if there is no native form."""
+    stages, buffer_count = stages_of(kernel), len(kernel.args) + len(yielded(kernel))
+    dtypes = {node.dtype for stage in stages for node in nodes(stage.value)}
+    if DType.F16 in dtypes and not target.converts_f16:
+        raise NotNative("this processor has no instructions for f16")
+    entries = []
+    packings: dict[int, Packing] = {}
+    for stage in stages:
+        if (node := stage.product) is None:
+            entries.append(vector_entry(stage, buffer_count))
+            continue
+        product, panels = Product.of(stage, node), None
+        weight = product.right_element
+        if weight and weight.buffer in constants and _load_count(stages, weight.buffer) == 1:
+            panels = Panels.of(product)
+            packings.update({weight.buffer: panels} if panels else {})
+        entries.append(cube_entry(stage, product, panels, buffer_count, target))
+    return NativeKernel(tuple(entries), packings)
+
+
+def _load_count(stages: list[Stage], buffer: int) -> int:
+    """How many nodes use what is loaded from `buffer`."""
+    args = (arg for stage in stages for node in nodes(stage.value) for arg in node.args)
+    roots = (stage.value for stage in stages)
+    return sum(node.kind == "load" and node.detail.buffer == buffer for node in (*args, *roots))

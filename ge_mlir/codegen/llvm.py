@@ -1,0 +1,338 @@
+"""A small builder of LLVM IR text, which is 25 times faster to make than llvmlite's objects.
+
+Control flow is structured, and what changes lives in a `Variable` that LLVM turns into SSA form.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+_FLOAT_BITS = {"half": 16, "float": 32, "double": 64}
+_UNROLL_NEVER, _UNROLL_FULLY = '!{!"llvm.loop.unroll.disable"}', '!{!"llvm.loop.unroll.full"}'
+
+
+class Type(NamedTuple):
+    element: str
+    lanes: int = 1
+
+    def __str__(self) -> str:
+        return self.element if self.lanes == 1 else f"<{self.lanes} x {self.element}>"
+
+    @property
+    def is_float(self) -> bool:
+        return self.element in _FLOAT_BITS
+
+    @property
+    def bits(self) -> int:
+        """Of one element."""
+        return 64 if self.element == "ptr" else _FLOAT_BITS.get(self.element) or int(self.element[1:])
+
+    @property
+    def suffix(self) -> str:
+        """As in the names of intrinsics."""
+        name = "p0" if self.element == "ptr" else f"f{self.bits}" if self.is_float else self.element
+        return name if self.lanes == 1 else f"v{self.lanes}{name}"
+
+    def of(self, element: str) -> Type:
+        return Type(element, self.lanes)
+
+
+VOID, PTR, F32 = Type("void"), Type("ptr"), Type("float")
+I1, I8, I32, I64 = Type("i1"), Type("i8"), Type("i32"), Type("i64")
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """An SSA value. Integers are signed, and `//` and `%` are for those that are not negative."""
+
+    function: Function
+    type: Type
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.text}"
+
+    def _arithmetic(self, name: str, other: Operand) -> Value:
+        return self.function.binary(f"f{name}" if self.type.is_float else name, self, other)
+
+    def __add__(self, other: Operand) -> Value:
+        return self if other == 0 and not self.type.is_float else self._arithmetic("add", other)
+
+    def __sub__(self, other: Operand) -> Value:
+        return self._arithmetic("sub", other)
+
+    def __mul__(self, other: Operand) -> Value:
+        return self if other == 1 else self._arithmetic("mul", other)
+
+    def __radd__(self, other: float) -> Value:
+        return self + other
+
+    def __rmul__(self, other: float) -> Value:
+        return self * other
+
+    def __rsub__(self, other: float) -> Value:
+        return self.function.constant(other, self.type) - self
+
+    def __truediv__(self, other: Operand) -> Value:
+        return self.function.binary("fdiv", self, other)
+
+    def __floordiv__(self, other: Operand) -> Value:
+        return self if other == 1 else self.function.binary("udiv", self, other)
+
+    def __mod__(self, other: Operand) -> Value:
+        return self.function.binary("urem", self, other)
+
+    def __and__(self, other: Operand) -> Value:
+        return self.function.binary("and", self, other)
+
+    def __or__(self, other: Operand) -> Value:
+        return self.function.binary("or", self, other)
+
+    def __lshift__(self, other: Operand) -> Value:
+        return self.function.binary("shl", self, other)
+
+    def __rshift__(self, other: Operand) -> Value:
+        return self.function.binary("lshr", self, other)
+
+    def __invert__(self) -> Value:
+        return self.function.binary("xor", self, -1)
+
+    def _ordered(self, name: str, other: Operand) -> Value:
+        return self.function.compare(("o" if self.type.is_float else "s") + name, self, other)
+
+    def __lt__(self, other: Operand) -> Value:
+        return self._ordered("lt", other)
+
+    def __le__(self, other: Operand) -> Value:
+        return self._ordered("le", other)
+
+    def __gt__(self, other: Operand) -> Value:
+        return self._ordered("gt", other)
+
+    def __ge__(self, other: Operand) -> Value:
+        return self._ordered("ge", other)
+
+    def equals(self, other: Operand) -> Value:
+        return self.function.compare("oeq" if self.type.is_float else "eq", self, other)
+
+    def convert(self, instruction: str, element: str) -> Value:
+        type = self.type.of(element)
+        return self.function.emit(type, f"{instruction} {self} to {type}")
+
+    def at(self, element: str, index: Operand) -> Value:
+        """This pointer, `index` elements on. A vector of indices gives a vector of pointers."""
+        offset = self.function.like(index, I64)
+        text = f"getelementptr {element}, {self}, {offset}"
+        return self.function.emit(offset.type.of("ptr"), text)
+
+    def load(self, type: Type) -> Value:
+        return self.function.emit(type, f"load {type}, {self}, align {max(type.bits // 8, 1)}")
+
+    def store(self, value: Value) -> None:
+        self.function.do(f"store {value}, {self}, align {max(value.type.bits // 8, 1)}")
+
+
+Operand: TypeAlias = Value | float
+
+
+@dataclass(frozen=True)
+class Variable:
+    slot: Value
+    type: Type
+
+    def get(self) -> Value:
+        return self.slot.load(self.type)
+
+    def set(self, value: Operand) -> None:
+        self.slot.store(self.slot.function.like(value, self.type))
+
+
+class Function:
+    def __init__(self, returns: Type, parameters: Sequence[Type]) -> None:
+        self.returns = returns
+        self.parameters = [Value(self, type, f"%p{i}") for i, type in enumerate(parameters)]
+        self._numbers = count()
+        self._prologue: list[str] = []
+        self._lines: list[str] = []
+        self._declarations: dict[str, str] = {}
+        self._loop_notes: list[str] = []
+
+    def module(self, name: str) -> str:
+        """A module that defines this function as `name`."""
+        head = f"define {self.returns} @{name}({', '.join(map(str, self.parameters))})"
+        # Without the width, LLVM splits 512-bit vectors in two on Intel's processors.
+        attributes = 'nounwind "min-legal-vector-width"="512"'
+        body = [f"{head} {attributes} {{", *self._prologue, *self._lines, "}"]
+        return "\n".join([*body, *self._declarations.values(), *self._loop_notes, ""])
+
+    def do(self, instruction: str) -> None:
+        self._lines.append(f"  {instruction}")
+
+    @contextmanager
+    def at_start(self) -> Iterator[None]:
+        """Put what is emitted inside at the function's start, where all of it can be seen."""
+        lines, self._lines = self._lines, self._prologue
+        yield
+        self._lines = lines
+
+    def emit(self, type: Type, instruction: str) -> Value:
+        value = Value(self, type, f"%v{next(self._numbers)}")
+        self.do(f"{value.text} = {instruction}")
+        return value
+
+    def constant(self, number: float, type: Type = I64) -> Value:
+        if type.is_float:
+            with np.errstate(over="ignore"):
+                rounded = float(np.dtype(f"f{type.bits // 8}").type(number))
+            text = "0x" + struct.pack(">d", rounded).hex()
+        else:
+            half = 1 << (type.bits - 1)
+            text = str((int(number) + half) % (2 * half) - half)
+        return Value(self, type, text if type.lanes == 1 else f"splat ({type.element} {text})")
+
+    def integers(self, numbers: Sequence[int], element: str) -> Value:
+        text = ", ".join(f"{element} {number}" for number in numbers)
+        return Value(self, Type(element, len(numbers)), f"<{text}>")
+
+    def like(self, operand: Operand, type: Type) -> Value:
+        return operand if isinstance(operand, Value) else self.constant(operand, type)
+
+    def splat(self, value: Value, lanes: int) -> Value:
+        if value.type.lanes == lanes:
+            return value
+        type = Type(value.type.element, lanes)
+        first = self.emit(type, f"insertelement {type} poison, {value}, i32 0")
+        return self.shuffle(first, first, [0] * lanes)
+
+    def shuffle(self, a: Value, b: Value, picks: Sequence[int]) -> Value:
+        type = Type(a.type.element, len(picks))
+        return self.emit(type, f"shufflevector {a}, {b}, {self.integers(picks, 'i32')}")
+
+    def extract(self, vector: Value, lane: Operand) -> Value:
+        type = Type(vector.type.element)
+        return self.emit(type, f"extractelement {vector}, {self.like(lane, I64)}")
+
+    def insert(self, vector: Value, element: Value, lane: Operand) -> Value:
+        return self.emit(vector.type, f"insertelement {vector}, {element}, {self.like(lane, I64)}")
+
+    def alike(self, *operands: Operand) -> list[Value]:
+        """The operands in one type: numbers become constants, and scalars are spread to lanes."""
+        type = max((o.type for o in operands if isinstance(o, Value)), key=lambda t: t.lanes)
+        return [self.splat(self.like(operand, type), type.lanes) for operand in operands]
+
+    def binary(self, instruction: str, a: Operand, b: Operand) -> Value:
+        left, right = self.alike(a, b)
+        return self.emit(left.type, f"{instruction} {left}, {right.text}")
+
+    def compare(self, predicate: str, a: Operand, b: Operand) -> Value:
+        left, right = self.alike(a, b)
+        instruction = "fcmp" if left.type.is_float else "icmp"
+        return self.emit(left.type.of("i1"), f"{instruction} {predicate} {left}, {right.text}")
+
+    def select(self, condition: Value, then: Operand, otherwise: Operand) -> Value:
+        if not (isinstance(then, Value) or isinstance(otherwise, Value)):
+            then = self.constant(then)
+        a, b = self.alike(then, otherwise)
+        a, b = (self.splat(v, max(a.type.lanes, condition.type.lanes)) for v in (a, b))
+        return self.emit(a.type, f"select {condition}, {a}, {b}")
+
+    def call(self, callee: str | Value, returns: Type, *args: Value) -> Value:
+        if isinstance(callee, str):
+            types = ", ".join(str(arg.type) for arg in args)
+            self._declarations[callee] = f"declare {returns} @{callee}({types})"
+        target = f"@{callee}" if isinstance(callee, str) else callee.text
+        instruction = f"call {returns} {target}({', '.join(map(str, args))})"
+        if returns != VOID:
+            return self.emit(returns, instruction)
+        self.do(instruction)
+        return Value(self, VOID, "")
+
+    def intrinsic(self, name: str, *operands: Operand) -> Value:
+        """One whose operands and result all have one type."""
+        args = self.alike(*operands)
+        return self.call(f"llvm.{name}.{args[0].type.suffix}", args[0].type, *args)
+
+    def minimum(self, a: Operand, b: Operand) -> Value:
+        return self.intrinsic("smin", self.like(a, I64), b)
+
+    def maximum(self, a: Operand, b: Operand) -> Value:
+        return self.intrinsic("smax", self.like(a, I64), b)
+
+    def variable(self, initial: Operand) -> Variable:
+        value = self.like(initial, I64)
+        with self.at_start():
+            slot = self.emit(PTR, f"alloca {value.type}")
+        slot.store(value)
+        return Variable(slot, value.type)
+
+    def _label(self) -> str:
+        return f"b{next(self._numbers)}"
+
+    def _begin(self, label: str) -> None:
+        self._lines.append(f"{label}:")
+
+    def leave(self, result: Operand | None = None) -> None:
+        """Return early."""
+        self.finish(result)
+        self._begin(self._label())
+
+    def finish(self, result: Operand | None = None) -> None:
+        self.do("ret void" if result is None else f"ret {self.like(result, self.returns)}")
+
+    @contextmanager
+    def when(self, condition: Value) -> Iterator[None]:
+        then, after = self._label(), self._label()
+        self.do(f"br {condition}, label %{then}, label %{after}")
+        self._begin(then)
+        yield
+        self.do(f"br label %{after}")
+        self._begin(after)
+
+    def branch(
+        self, condition: Value, then: Callable[[], object], otherwise: Callable[[], object]
+    ) -> None:
+        first, second, after = self._label(), self._label(), self._label()
+        self.do(f"br {condition}, label %{first}, label %{second}")
+        for label, body in ((first, then), (second, otherwise)):
+            self._begin(label)
+            body()
+            self.do(f"br label %{after}")
+        self._begin(after)
+
+    @contextmanager
+    def repeat(self, unrolled: bool = False) -> Iterator[Callable[[Value], None]]:
+        """An endless loop. Call what it gives with a condition, to go on only while that holds."""
+        head, after = self._label(), self._label()
+
+        def go_on_while(condition: Value) -> None:
+            rest = self._label()
+            self.do(f"br {condition}, label %{rest}, label %{after}")
+            self._begin(rest)
+
+        self.do(f"br label %{head}")
+        self._begin(head)
+        yield go_on_while
+        note = f"!{len(self._loop_notes)}"
+        unrolling = _UNROLL_FULLY if unrolled else _UNROLL_NEVER
+        self._loop_notes.append(f"{note} = distinct !{{{note}, {unrolling}}}")
+        self.do(f"br label %{head}, !llvm.loop {note}")
+        self._begin(after)
+
+    @contextmanager
+    def loop(
+        self, begin: Operand, end: Operand, step: Operand = 1, unrolled: bool = False
+    ) -> Iterator[Value]:
+        """As `for index in range(begin, end, step)`."""
+        counter = self.variable(begin)
+        with self.repeat(unrolled) as go_on_while:
+            index = counter.get()
+            go_on_while(index < end)
+            yield index
+            counter.set(self.binary("add nsw", index, step))

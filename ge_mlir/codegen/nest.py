@@ -1,0 +1,114 @@
+"""What a stage's formulas say about its loops: what varies with which axis, and what it costs."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+from ge_mlir.analysis.kernel_form import Element
+from ge_mlir.codegen.addressing import LANES, Address
+from ge_mlir.core import dims
+from ge_mlir.core.dims import Dim
+from ge_mlir.dialects.ascend.formula import MATH_FUNCTIONS, Axis, Index, Reduction, Scalar, nodes
+
+_TYPICAL_SIZE = 64
+_MATH_COST = 12
+
+INNERMOST = Axis(1)
+"""What a given node varies with, so that nothing which needs it is computed outside a loop."""
+
+
+def typical(size: Dim) -> int:
+    """A guess at a symbolic size, for choices that only affect speed."""
+    if isinstance(size, int):
+        return size
+    return dims.evaluate(size, dict.fromkeys(size.symbols, _TYPICAL_SIZE))
+
+
+def reduction_of(node: Scalar) -> Reduction | None:
+    if node.kind not in ("reduce", "contract"):
+        return None
+    reduction: Reduction = node.detail if node.kind == "reduce" else node.detail[0]
+    return reduction
+
+
+def _axes_in(indices: Iterable[Index]) -> frozenset[Axis]:
+    return frozenset(v for index in indices for v, _ in index.terms if isinstance(v, Axis))
+
+
+class Nest:
+    """The formula `root`, but for what is under `given`, and the `target` it is stored at."""
+
+    def __init__(
+        self, root: Scalar, target: Element | None = None, given: Scalar | None = None
+    ) -> None:
+        self.free: dict[Scalar, frozenset[Axis]] = {}
+        """The axes that each node varies with."""
+        for node in nodes(root):
+            own = node.detail.position if node.kind == "load" else ()
+            axes = _axes_in((node.detail,) if node.kind == "index" else own)
+            axes = axes.union(*(self.free[arg] for arg in node.args))
+            self.free[node] = axes - set(r.axes) if (r := reduction_of(node)) else axes
+            if node is given:
+                self.free[node] |= {INNERMOST}
+        self.nodes = list(nodes(root, stop={given: None} if given else None))
+        self.target, self.given = target, given
+        loads = [node.detail for node in self.nodes if node.kind == "load"]
+        self.addresses = {e: Address.of(e) for e in ([*loads, target] if target else loads)}
+        self._extents: dict[Axis, Dim] = {}
+
+    def extent(self, axis: Axis) -> Dim:
+        return self._extents.get(axis, axis.extent)
+
+    def loops(self, axes: Iterable[Axis]) -> list[Axis]:
+        return [axis for axis in axes if self.extent(axis) != 1]
+
+    def merge(self, axes: Sequence[Axis]) -> None:
+        """Let an axis take over the one before it, wherever they walk all memory as one would."""
+        indices = [node.detail for node in self.nodes if node.kind == "index"]
+        for element, address in self.addresses.items():
+            indices += [address.linear, address.blocked, *(i for i, _ in element.guards)]
+        for outer, inner in pairwise(self.loops(axes)):
+            span = self.extent(inner)
+            if all(i.coefficient(outer) == i.coefficient(inner) * span for i in indices):
+                self._extents[inner], self._extents[outer] = self.extent(outer) * span, 1
+
+    def lane_stride(self, element: Element, lane: Axis) -> Dim | None:
+        """The distance between the elements of neighbouring lanes, if it is always the same."""
+        address = self.addresses[element]
+        if any(lane in self.free[s] for index in element.position for s in index.scalars):
+            return None
+        if address.blocked.coefficient(lane) == 0:
+            return address.linear.coefficient(lane)
+        return 1 if address.is_whole_block(lane) else None
+
+    def cost(self, lane: Axis | None) -> float:
+        """Roughly the instructions that the nest takes, with vectors along `lane`."""
+        weights: defaultdict[frozenset[Axis], float] = defaultdict(float)
+        for node in self.nodes:
+            weights[self.free[node]] += _MATH_COST if node.kind in MATH_FUNCTIONS else 1
+            if (reduction := reduction_of(node)) and lane in reduction.axes:
+                weights[self.free[node]] += _MATH_COST
+        for element in self.addresses:
+            axes = _axes_in(element.position).union(
+                *(self.free[s] for index in element.position for s in index.scalars)
+            )
+            if lane in axes and typical_stride(self.lane_stride(element, lane)) not in (0, 1):
+                weights[axes] += 2 * LANES
+            elif element is self.target:
+                weights[axes] += 1
+        return sum(weight * self._turns(axes, lane) for axes, weight in weights.items())
+
+    def _turns(self, axes: Iterable[Axis], lane: Axis | None) -> float:
+        sizes = ((max(typical(self.extent(axis)), 1), axis is lane) for axis in axes)
+        return math.prod(-(-size // LANES) if is_lane else size for size, is_lane in sizes)
+
+    def best_lane(self, candidates: Iterable[Axis]) -> Axis | None:
+        """Later candidates win a tie."""
+        return min(reversed(self.loops(candidates)), key=self.cost, default=None)
+
+
+def typical_stride(stride: Dim | None) -> int | None:
+    return None if stride is None else typical(stride)

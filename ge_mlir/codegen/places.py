@@ -1,0 +1,169 @@
+"""A point in a loop nest, and the loads and stores at it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ge_mlir.analysis.kernel_form import Element
+from ge_mlir.codegen import primitives
+from ge_mlir.codegen.addressing import LANES
+from ge_mlir.codegen.entry import EntryBuilder
+from ge_mlir.codegen.llvm import VOID, Function, Type, Value
+from ge_mlir.codegen.nest import Nest, typical
+from ge_mlir.core.dims import Dim
+from ge_mlir.dialects.ascend.formula import ZERO, Axis, Index, Scalar
+
+
+@dataclass(frozen=True)
+class Lanes:
+    """The 16 steps along `axis` that are done at once. `mask` is None if all of them exist."""
+
+    axis: Axis
+    mask: Value | None = None
+    is_aligned: bool = True
+    """Whether the first is a multiple of 16."""
+
+
+def lanes_below(count: Value) -> Value:
+    f = count.function
+    limit = f.maximum(f.minimum(count, LANES), 0).convert("trunc", "i32")
+    return f.integers(range(LANES), "i32") < limit
+
+
+def _both(a: Value | None, b: Value | None) -> Value | None:
+    return a & b if a and b else a or b
+
+
+@dataclass(frozen=True)
+class Place:
+    f: EntryBuilder
+    nest: Nest
+    coordinates: Mapping[Axis, Value]
+    """An axis that is not here is at 0. That of the lanes is at the first of them."""
+    lanes: Lanes | None
+    values: dict[Scalar, Value]
+    """The nodes that have been computed."""
+
+    def index(self, index: Index, each_lane: bool = True) -> Value:
+        """A vector if it differs between the lanes, unless only the first is asked for."""
+        f, total = self.f, self.f.size(index.offset)
+        for variable, factor in index.terms:
+            if isinstance(variable, Scalar):
+                total = total + self.values[variable] * f.size(factor)
+            elif variable in self.coordinates:
+                total = total + self.coordinates[variable] * f.size(factor)
+        if each_lane and self.lanes and (step := index.coefficient(self.lanes.axis)) != 0:
+            total = total + f.integers(range(LANES), "i64") * f.size(step)
+        return total
+
+    def _pointer(self, element: Element, each_lane: bool) -> Value:
+        address = self.nest.addresses[element]
+        offset = self.index(address.linear, each_lane)
+        if address.blocked != ZERO:
+            blocked = self.index(address.blocked, each_lane)
+            offset = offset + (blocked >> 4) * self.f.size(address.block_stride)
+            if each_lane or not self._is_whole_block(element):
+                offset = offset + (blocked & (LANES - 1))
+        return self.f.buffers[element.buffer].at(primitives.stored_as(element.type.dtype), offset)
+
+    def _is_whole_block(self, element: Element) -> bool:
+        lanes = self.lanes
+        return bool(lanes and lanes.is_aligned and self.nest.addresses[element].is_whole_block(lanes.axis))
+
+    def _stride(self, element: Element) -> Dim | None:
+        if self.lanes is None:
+            return 0
+        crosses_blocks = self.nest.addresses[element].blocked.coefficient(self.lanes.axis) != 0
+        if crosses_blocks and not self.lanes.is_aligned:
+            return None
+        return self.nest.lane_stride(element, self.lanes.axis)
+
+    def _inside(self, index: Index, size: Dim) -> Value:
+        f, lanes = self.f, self.lanes
+        if lanes and not index.scalars and index.coefficient(lanes.axis) == 1:
+            first = self.index(index, each_lane=False)
+            return lanes_below(f.size(size) - first) & ~lanes_below(0 - first)
+        return f.compare("ult", self.index(index), f.size(size))
+
+    def load(self, element: Element, fill: Value | None) -> Value:
+        f, dtype, stride = self.f, element.type.dtype, self._stride(element)
+        # Padding is there to be read, and masked loads are slower.
+        has_tail = self.lanes and stride != 0 and not self._is_whole_block(element)
+        mask, condition = self.lanes.mask if self.lanes and has_tail else None, None
+        is_guarded_by_lane = False
+        for inside in (self._inside(*guard) for guard in element.guards):
+            if inside.type.lanes == 1:
+                condition = _both(condition, inside)
+            else:
+                mask, is_guarded_by_lane = _both(mask, inside), True
+        is_vector = stride != 0 or mask is not None
+        type = Type(primitives.stored_as(dtype), LANES if is_vector else 1)
+
+        def read() -> Value:
+            value = primitives.from_memory(self._read(element, type, stride, mask), dtype)
+            return f.select(mask, value, fill) if mask and fill and is_guarded_by_lane else value
+
+        if condition is None or fill is None:
+            return read()
+        result = f.variable(f.splat(fill, max(type.lanes, fill.type.lanes)))
+        with f.when(condition):
+            result.set(f.splat(read(), result.type.lanes))
+        return result.get()
+
+    def _read(self, element: Element, type: Type, stride: Dim | None, mask: Value | None) -> Value:
+        f = self.f
+        if type.lanes == 1 or stride == 1:
+            return load(self._pointer(element, False), type, mask)
+        if stride is None or (mask and typical(stride) != 1):
+            return load(f.splat(self._pointer(element, True), LANES), type, mask)
+        first = self._pointer(element, False)
+        if isinstance(stride, int) or typical(stride) != 1:
+            vector = f.constant(0, type)
+            for lane in range(LANES):
+                pointer = first.at(type.element, f.size(stride) * lane)
+                vector = f.insert(vector, pointer.load(Type(type.element)), lane)
+            return vector
+        # A size that may be broadcast, which only the run can tell.
+        result = f.variable(f.constant(0, type))
+        f.branch(
+            f.size(stride).equals(1),
+            lambda: result.set(load(first, type, mask)),
+            lambda: result.set(load(self._pointer(element, True), type, mask)),
+        )
+        return result.get()
+
+    def store(self, element: Element, value: Value) -> None:
+        stride, stored = self._stride(element), primitives.to_memory(value, element.type.dtype)
+        if self.lanes is None or stride == 0:
+            self._pointer(element, False).store(stored)
+            return
+        address, mask = self.nest.addresses[element], self.lanes.mask
+        end = address.blocked.offset + self.lanes.axis.extent
+        if self._is_whole_block(element) and end == address.blocked_size:
+            mask = None  # only padding lies beyond
+        store(self._pointer(element, stride != 1), self.f.splat(stored, LANES), mask)
+
+
+def _all_lanes(f: Function) -> Value:
+    return f.constant(1, Type("i1", LANES))
+
+
+def load(pointer: Value, type: Type, mask: Value | None) -> Value:
+    """From one pointer or from one for each lane. Lanes outside `mask` are 0."""
+    f = pointer.function
+    if mask is None and pointer.type.lanes == 1:
+        return pointer.load(type)
+    kind = "load" if pointer.type.lanes == 1 else "gather"
+    name = f"llvm.masked.{kind}.{type.suffix}.{pointer.type.suffix}"
+    return f.call(name, type, pointer, mask or _all_lanes(f), f.constant(0, type))
+
+
+def store(pointer: Value, value: Value, mask: Value | None) -> None:
+    f = pointer.function
+    if mask is None and pointer.type.lanes == 1:
+        pointer.store(value)
+        return
+    kind = "store" if pointer.type.lanes == 1 else "scatter"
+    name = f"llvm.masked.{kind}.{value.type.suffix}.{pointer.type.suffix}"
+    f.call(name, VOID, value, pointer, mask or _all_lanes(f))

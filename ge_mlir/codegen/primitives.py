@@ -1,0 +1,157 @@
+"""The primitives of scalar formulas, as instructions on one value or on a vector of them.
+
+In registers a bool is an i1, and a 16-bit float is the f32 that it rounds to.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ge_mlir.codegen import vector_math
+from ge_mlir.codegen.llvm import Function, Type, Value
+from ge_mlir.core.dtypes import DType
+
+_EXACT_FUNCTIONS = ("sqrt", "floor", "ceil", "rint", "trunc")
+
+
+def held_as(dtype: DType) -> str:
+    if dtype.is_float:
+        return "double" if dtype is DType.F64 else "float"
+    return "i1" if dtype is DType.BOOL else f"i{8 * dtype.size}"
+
+
+def stored_as(dtype: DType) -> str:
+    return held_as(dtype) if dtype.is_float and dtype.size > 2 else f"i{8 * dtype.size}"
+
+
+def constant(f: Function, number: float, dtype: DType) -> Value:
+    with np.errstate(all="ignore"):
+        rounded = np.array(number).astype(dtype.numpy).item()
+    return f.constant(rounded, Type(held_as(dtype)))
+
+
+def from_memory(value: Value, dtype: DType) -> Value:
+    match dtype:
+        case DType.BOOL:
+            return value.function.compare("ne", value, 0)
+        case DType.F16:
+            return value.convert("bitcast", "half").convert("fpext", "float")
+        case DType.BF16:
+            return (value.convert("zext", "i32") << 16).convert("bitcast", "float")
+    return value
+
+
+def to_memory(value: Value, dtype: DType) -> Value:
+    """16-bit floats round to the nearest, and ties to even."""
+    match dtype:
+        case DType.BOOL:
+            return value.convert("zext", "i8")
+        case DType.F16:
+            return value.convert("fptrunc", "half").convert("bitcast", "i16")
+        case DType.BF16:
+            bits = value.convert("bitcast", "i32")
+            rounded = bits + (((bits >> 16) & 1) + 0x7FFF)
+            kept = value.function.select(value.equals(value), rounded, 0x7FC00000)
+            return (kept >> 16).convert("trunc", "i16")
+    return value
+
+
+def cast(value: Value, source: DType, target: DType) -> Value:
+    f, element = value.function, held_as(target)
+    if source is target:
+        return value
+    if target is DType.BOOL:
+        return f.compare("une" if source.is_float else "ne", value, 0)
+    if source.is_float and not target.is_float:
+        type, sign = value.type.of(element), "s" if target.is_signed else "u"
+        return f.call(f"llvm.fpto{sign}i.sat.{type.suffix}.{value.type.suffix}", type, value)
+    if target.is_float and not source.is_float:
+        value = value.convert("sitofp" if source.is_signed else "uitofp", element)
+    elif Type(element).bits > value.type.bits:
+        widening = "fpext" if source.is_float else "sext" if source.is_signed else "zext"
+        value = value.convert(widening, element)
+    elif Type(element).bits < value.type.bits:
+        value = value.convert("fptrunc" if source.is_float else "trunc", element)
+    is_rounded = target.is_float and target.size == 2
+    return from_memory(to_memory(value, target), target) if is_rounded else value
+
+
+def apply(kind: str, dtype: DType, args: Sequence[Value]) -> Value:
+    """The primitive `kind`, on arguments of `dtype`."""
+    f = args[0].function
+    match kind, *args:
+        case "add", a, b:
+            return a + b
+        case "sub", a, b:
+            return a - b
+        case "mul", a, b:
+            return a * b
+        case "and" | "or" | "xor", a, b:
+            return f.binary(kind, a, b)
+        case "not", a:
+            return ~a
+        case "eq", a, b:
+            return a.equals(b)
+        case "select", condition, a, b:
+            return f.select(condition, a, b)
+    return _on_floats(kind, args) if dtype.is_float else _on_integers(kind, dtype.is_signed, args)
+
+
+def _on_floats(kind: str, args: Sequence[Value]) -> Value:
+    f, x = args[0].function, args[0]
+    match kind, *args:
+        case "div", a, b:
+            return a / b
+        case "neg", a:
+            return f.emit(a.type, f"fneg {a}")
+        case "abs", a:
+            return f.intrinsic("fabs", a)
+        case "lt" | "le", a, b:
+            return f.compare(f"o{kind}", a, b)
+        case "max" | "min", a, b:
+            winner = f.select(a > b if kind == "max" else a < b, a, b)
+            return f.select(a.equals(a), winner, a)
+    if kind in _EXACT_FUNCTIONS:
+        return f.intrinsic(kind, x)
+    if kind in vector_math.FUNCTIONS and x.type.element == "float":
+        return vector_math.FUNCTIONS[kind](x)
+    return _by_c_library("fmod" if kind == "rem" else kind, f.alike(*args))
+
+
+def _by_c_library(name: str, args: Sequence[Value]) -> Value:
+    f, type = args[0].function, args[0].type
+    name += "f" if type.element == "float" else ""
+    if type.lanes == 1:
+        return f.call(name, type, *args)
+    results = f.variable(args[0])
+    with f.loop(0, type.lanes) as lane:
+        result = f.call(name, Type(type.element), *(f.extract(arg, lane) for arg in args))
+        results.set(f.insert(results.get(), result, lane))
+    return results.get()
+
+
+def _on_integers(kind: str, is_signed: bool, args: Sequence[Value]) -> Value:
+    f, sign = args[0].function, "s" if is_signed else "u"
+    match kind, *args:
+        case "neg", a:
+            return 0 - a
+        case "abs", a:
+            return f.select(a < 0, 0 - a, a) if is_signed else a
+        case "lt" | "le", a, b:
+            return f.compare(sign + kind, a, b)
+        case "max" | "min", a, b:
+            return f.intrinsic(sign + kind, a, b)
+        case "div" | "rem", a, b:
+            # The processor traps on a division by 0, and on the most negative number over -1.
+            traps = b.equals(0) | b.equals(-1) if is_signed else b.equals(0)
+            result = f.binary(sign + kind, a, f.select(traps, 1, b))
+            return f.select(traps, a * b, result) if kind == "div" else result
+    raise AssertionError(f"no integer primitive {kind}")
+
+
+def fold_lanes(combine: str, dtype: DType, vector: Value) -> Value:
+    f = vector.function
+    while (half := vector.type.lanes // 2) > 1:
+        halves = [f.shuffle(vector, vector, range(start, start + half)) for start in (0, half)]
+        vector = apply(combine, dtype, halves)
+    return apply(combine, dtype, [f.extract(vector, 0), f.extract(vector, 1)])

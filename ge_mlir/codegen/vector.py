@@ -1,0 +1,64 @@
+"""Kernels for the vector engine: elementwise work, reductions, pools, gathers and copies."""
+
+from dataclasses import replace
+
+from ge_mlir.analysis.kernel_form import Stage
+from ge_mlir.codegen.entry import Entry, EntryBuilder, Schedule
+from ge_mlir.codegen.nest import Nest, reduction_of, typical
+from ge_mlir.codegen.scope import Scope
+from ge_mlir.core import dims
+from ge_mlir.core.dims import Bindings
+from ge_mlir.dialects.ascend.formula import Axis, Scalar
+
+_COST_WORTH_SHARING = 4000
+_CHUNKS_PER_CORE = 4
+
+
+def vector_entry(stage: Stage, buffer_count: int) -> Entry:
+    nest, f = Nest(stage.value, stage.target), EntryBuilder(buffer_count)
+    folds = list(dict.fromkeys(r.axes for node in nest.nodes if (r := reduction_of(node))))
+    folded = [axis for axes in folds for axis in axes]
+    # The axes of a softmax's or a normalisation's row go inside, after its reductions.
+    row = [axis for axis in stage.axes if axis in folded]
+    outer = [axis for axis in stage.axes if axis not in folded]
+    outer.sort(key=lambda axis: -abs(typical(nest.addresses[stage.target].step(axis))))
+    nest.merge(outer)
+    for axes in folds:
+        if all(other == axes or set(other).isdisjoint(axes) for other in folds):
+            nest.merge(axes)
+    lane = nest.best_lane([*folded, *outer, *row])
+    top = replace(Scope.outermost(f, nest, lane), stash=_stash(stage, nest, row))
+
+    def finish(scope: Scope) -> None:
+        if scope.stash:
+            scope.values[scope.stash] = scope.load(stage.target, None)
+        scope.store(stage.target, scope.value(stage.value))
+
+    def item(scope: Scope, number: object) -> None:
+        scope.each(row, [stage.value], finish)
+
+    top.walk(outer, (f.begin, f.end), [stage.value], item, inside=row)
+    items = dims.product(map(top.turns, outer))
+    points = dims.product(axis.extent for axis in (*outer, *dict.fromkeys(folded)))
+    results = dims.product(axis.extent for axis in stage.axes)
+    cost_per_point = nest.cost(lane) / max(typical(points), 1)
+
+    def schedule(bindings: Bindings, cores: int) -> Schedule:
+        count = dims.evaluate(items, bindings) if dims.evaluate(results, bindings) else 0
+        worthwhile = int(dims.evaluate(points, bindings) * cost_per_point / _COST_WORTH_SHARING)
+        chunks = max(min(worthwhile, cores * _CHUNKS_PER_CORE), 1)
+        return Schedule(count, max(-(-count // chunks), 1))
+
+    return f.entry("vector", schedule)
+
+
+def _stash(stage: Stage, nest: Nest, row: list[Axis]) -> Scalar | None:
+    """A costly node that a reduction over the row computes for every element of the target."""
+    for node in nest.nodes:
+        reduction = reduction_of(node)
+        if reduction and node.args[0].kind == "kept" and set(reduction.axes) == set(row):
+            kept = node.args[0]
+            is_everywhere = set(nest.loops(stage.axes)) <= nest.free[kept]
+            if is_everywhere and kept.dtype is stage.target.type.dtype and nest.loops(row):
+                return kept
+    return None

@@ -1,0 +1,84 @@
+"""Branch-free f32 functions that work on all lanes at once, to within a few units of the last place.
+
+The coefficients are minimax fits of relative error, over the ranges that the arguments are held to.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+from ge_mlir.codegen.llvm import Operand, Value
+
+_LN2_HIGH = 0.693359375  # has few bits, so that its products with exponents are exact
+_LN2_LOW = math.log(2) - _LN2_HIGH
+_ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in the low bits
+
+_EXP = (1, 1, 0.499999934, 0.166665205, 0.0416683901, 0.00836873551, 0.00138145443)
+_ERF_ABOVE = (1.12837915, 0.190406942, 0.0527487911, 0.0037656387, 2.84883445e-4, 2.05008665e-6)
+_ERF_BELOW = (1, 0.5020765, 0.114109313, 0.01496926, 0.00116254121, 3.80917462e-5)
+_TANH_ABOVE = (1, 0.133810271, 0.00349558979, 2.06091082e-5, 1.33546941e-8)
+_TANH_BELOW = (1, 0.467143427, 0.0258769886, 3.28563748e-4, 7.77657233e-7)
+
+
+def fma(a: Value, b: Operand, c: Operand) -> Value:
+    return a.function.intrinsic("fmuladd", a, b, c)
+
+
+def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    total = x.function.constant(coefficients[-1], x.type)
+    for coefficient in reversed(coefficients[:-1]):
+        total = fma(total, x, coefficient)
+    return total
+
+
+def _clamp(x: Value, low: float, high: float) -> Value:
+    """NaN stays NaN."""
+    raised = x.function.select(x < low, low, x)
+    return x.function.select(raised > high, high, raised)
+
+
+def exp(x: Value) -> Value:
+    """Results below 2e-38 are 0, as subnormal numbers would slow down whatever reads them."""
+    x = _clamp(x, -87.3, 89)
+    rounded = fma(x, 1 / math.log(2), _ROUNDER)
+    exponent = rounded - _ROUNDER
+    rest = fma(exponent, -_LN2_LOW, fma(exponent, -_LN2_HIGH, x))
+    # 2**128 is no float, though its product with the polynomial may be, so scale by half of it.
+    half_scale = ((rounded.convert("bitcast", "i32") + 126) << 23).convert("bitcast", "float")
+    return _polynomial(rest, [2 * coefficient for coefficient in _EXP]) * half_scale
+
+
+def log(x: Value) -> Value:
+    f = x.function
+    is_subnormal = x < 2.0**-126
+    bits = f.select(is_subnormal, x * 2.0**23, x).convert("bitcast", "i32")
+    power = f.binary("ashr", bits - 0x3F3504F3, 23)  # leaves a factor within sqrt(2) of 1
+    factor = (bits - (power << 23)).convert("bitcast", "float")
+    exponent = f.select(is_subnormal, power - 23, power).convert("sitofp", "float")
+    ratio = (factor - 1) / (factor + 1)
+    series = ratio * _polynomial(ratio * ratio, [2 / n for n in (1, 3, 5, 7, 9)])
+    result = fma(exponent, _LN2_HIGH, fma(exponent, _LN2_LOW, series))
+    special = f.select(x.equals(0), -math.inf, f.select(x < 0, math.nan, x))
+    return f.select((x > 0) & (x < math.inf), result, special)
+
+
+def log1p(x: Value) -> Value:
+    # Dividing by what was really added to 1 cancels the rounding of that sum.
+    f, total = x.function, x + 1
+    added = total - 1
+    return f.select(added.equals(0) | x.equals(math.inf), x, log(total) * (x / added))
+
+
+def _saturating(x: Value, limit: float, above: Sequence[float], below: Sequence[float]) -> Value:
+    """An odd rational function that is exactly 1 from `limit` on."""
+    f, square = x.function, x * x
+    inside = _clamp(x * _polynomial(square, above) / _polynomial(square, below), -1, 1)
+    return f.select(square >= limit * limit, f.intrinsic("copysign", 1, x), inside)
+
+
+FUNCTIONS: dict[str, Callable[[Value], Value]] = {
+    "exp": exp,
+    "log": log,
+    "log1p": log1p,
+    "erf": lambda x: _saturating(x, 3.92, _ERF_ABOVE, _ERF_BELOW),
+    "tanh": lambda x: _saturating(x, 9, _TANH_ABOVE, _TANH_BELOW),
+}
