@@ -1,0 +1,97 @@
+"""Compiling a model, and running it."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ge_mlir.api.graph import Graph, TensorSpec, specs_of
+from ge_mlir.api.model_file import write_gem
+from ge_mlir.api.sources import read_source
+from ge_mlir.api.summary import Summary
+from ge_mlir.core.dtypes import Array
+from ge_mlir.core.errors import GeError, quote_names
+from ge_mlir.core.files import PathLike
+from ge_mlir.core.options import OPTIONS, Options
+from ge_mlir.dialects.exe.frames import is_lowered
+from ge_mlir.dialects.text import print_module
+from ge_mlir.frontends.request import Request
+from ge_mlir.runtime.executor import Executor
+from ge_mlir.runtime.inputs import Inputs
+from ge_mlir.transforms.passes import Compilation
+from ge_mlir.transforms.pipelines import compile_module
+
+Progress: TypeAlias = Callable[[str], object]
+"""Is told what is being done, now and then."""
+
+
+class Model:
+    """A compiled model, loaded onto the emulated device. `str` gives its lowered text."""
+
+    def __init__(self, module: ModuleOp, options: Options, progress: Progress) -> None:
+        self._module = module
+        self._executor = Executor(
+            module, options, lambda done, total: progress(f"generating kernel {done + 1} of {total}")
+        )
+
+    @property
+    def inputs(self) -> list[TensorSpec]:
+        main = self._executor.program.main
+        return specs_of(main.input_names, main.inputs)
+
+    @property
+    def outputs(self) -> list[TensorSpec]:
+        main = self._executor.program.main
+        return specs_of(main.output_names, main.outputs)
+
+    @cached_property
+    def summary(self) -> Summary:
+        return Summary.of(self._executor)
+
+    def run(self, inputs: Inputs) -> dict[str, Array]:
+        """The outputs by name, in order, for inputs by name or in order. Any thread may call it."""
+        return self._executor.run(inputs)
+
+    def save(self, path: PathLike) -> None:
+        """Write a `.gem` file, for `load_model`."""
+        write_gem(self._module, path)
+
+    def __str__(self) -> str:
+        return print_module(self._module)
+
+
+def build(source: Any, keywords: Mapping[str, object], progress: Progress) -> Model:
+    options = Options().updated(keywords)
+    progress("reading the model")
+    if isinstance(source, Graph):
+        module = source.module.clone()
+    else:
+        module = read_source(source, Request(input_shape=options.input_shape))
+    if is_lowered(module):
+        _refuse_compile_options(keywords, source)
+    else:
+        observers = [lambda step, module, seconds: progress(f"running passes: {step.name}")]
+        compile_module(module, Compilation(options, observers=observers))
+    return Model(module, options, progress)
+
+
+def _refuse_compile_options(keywords: Mapping[str, object], source: object) -> None:
+    given = (keyword for keyword, value in keywords.items() if value is not None)
+    if late := [keyword for keyword in given if not OPTIONS[keyword].at_load]:
+        message = f"'{source}' is already compiled, so {quote_names(late)} cannot apply"
+        raise GeError(message, "compile the model that it was made from")
+
+
+def compile(graph_or_path: Any, **options: object) -> Model:
+    """Compile a graph, a model file or an `onnx.ModelProto`. What is already compiled is loaded."""
+    return build(graph_or_path, options, lambda doing: None)
+
+
+def load_model(path: PathLike, **options: object) -> Model:
+    """Load a `.gem` file, or lowered text."""
+    settings = Options().updated(options)
+    _refuse_compile_options(options, path)
+    if not is_lowered(module := read_source(path, Request())):
+        raise GeError(f"'{path}' is not compiled yet", "open it with ge.compile")
+    return Model(module, settings, lambda doing: None)

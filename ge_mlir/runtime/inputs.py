@@ -1,0 +1,108 @@
+"""Checking a caller's inputs against a model's, and binding the symbols in their shapes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ge_mlir.core import dims
+from ge_mlir.core.dims import format_shape
+from ge_mlir.core.dtypes import Array, DType
+from ge_mlir.core.errors import GeError, quote_names
+from ge_mlir.dialects.exe.base import BufferType
+from ge_mlir.dialects.exe.frames import Main
+
+Inputs: TypeAlias = Mapping[str, Any] | Sequence[Any] | Array
+
+
+class Signature:
+    def __init__(self, main: Main) -> None:
+        self.types = dict(zip(main.input_names, (value.type for value in main.inputs)))
+        self.limits = dict(main.limits)
+
+    def arrays(self, inputs: Inputs) -> list[Array]:
+        """The inputs in order, as contiguous arrays of the right element types."""
+        pairs = zip(self.types.items(), self._in_order(inputs))
+        return [_converted(name, given, type.dtype) for (name, type), given in pairs]
+
+    def _in_order(self, inputs: Inputs) -> Sequence[Any]:
+        if isinstance(inputs, Mapping):
+            if inputs.keys() == self.types.keys():
+                return [inputs[name] for name in self.types]
+            missing = [name for name in self.types if name not in inputs]
+            unknown = [str(name) for name in inputs if name not in self.types]
+            problems = [f"missing input {quote_names(missing)}"] if missing else []
+            problems += [f"unknown input {quote_names(unknown)}"] if unknown else []
+            raise GeError("; ".join(problems), self._usage())
+        listed = inputs if isinstance(inputs, list | tuple) else [inputs]
+        if len(listed) != len(self.types):
+            raise GeError(f"expected {len(self.types)} inputs, but got {len(listed)}", self._usage())
+        return listed
+
+    def _usage(self) -> str:
+        listed = (f"{name!r} {type.describe()}" for name, type in self.types.items())
+        return f"the model takes {', '.join(listed) or 'no inputs'}"
+
+    def bind(self, shapes: Sequence[tuple[int, ...]]) -> dict[str, int]:
+        bindings: dict[str, int] = {}
+        binder: dict[str, str] = {}
+        for (name, type), shape in zip(self.types.items(), shapes):
+            if len(shape) != type.rank:
+                raise _misshapen(name, shape, type, _cure(shape, type))
+            for dim, size in zip(type.shape, shape):
+                if (symbol := dims.symbol_name(dim)) and symbol not in bindings:
+                    bindings[symbol], binder[symbol] = size, name
+                    if symbol in self.limits and not self.limits[symbol].admits(size):
+                        hint = f"it was compiled for {symbol} in {self.limits[symbol]}"
+                        raise _misshapen(name, shape, type, hint)
+        for (name, type), shape in zip(self.types.items(), shapes):
+            for dim, size in zip(type.shape, shape):
+                if dims.substitute(dim, bindings) != size:
+                    known = sorted(dims.symbols_in([dim]) & bindings.keys())
+                    hint = "; ".join(f"{binder[s]!r} makes {s} {bindings[s]}" for s in known)
+                    raise _misshapen(name, shape, type, hint or _cure(shape, type))
+        return bindings
+
+
+def _misshapen(name: str, shape: tuple[int, ...], type: BufferType, hint: str | None) -> GeError:
+    expected = format_shape(type.shape)
+    return GeError(f"input {name!r} has shape {format_shape(shape)}; the model expects {expected}", hint)
+
+
+def _cure(shape: tuple[int, ...], type: BufferType) -> str | None:
+    def fits(candidate: tuple[int, ...]) -> bool:
+        pairs = zip(type.shape, candidate)
+        return len(candidate) == type.rank and all(not isinstance(d, int) or d == s for d, s in pairs)
+
+    if fits((1, *shape)):
+        return "add a batch axis, as in x[None]"
+    for layout, order in (("NHWC", (0, 3, 1, 2)), ("NCHW", (0, 2, 3, 1))):
+        if len(shape) == 4 and fits(tuple(shape[axis] for axis in order)):
+            return f"the data looks like {layout}; transpose it with {order}"
+    return None
+
+
+def _converted(name: str, given: Any, dtype: DType) -> Array:
+    if type(given) is np.ndarray and given.dtype == dtype.numpy and _is_plain(given):
+        return given
+    try:
+        array = np.asarray(given)
+        source = DType.of(array.dtype.newbyteorder("=") if array.dtype.kind in "iuf" else array.dtype)
+    except (GeError, TypeError, ValueError, RuntimeError) as error:
+        reason = error.message if isinstance(error, GeError) else error
+        raise GeError(f"input {name!r} is not an array of numbers: {reason}") from None
+    with np.errstate(all="ignore"):
+        converted = np.require(array.astype(dtype.numpy, copy=False), requirements="CA")
+        if dtype.is_float:
+            lost = np.isfinite(array) & ~np.isfinite(converted)
+        else:
+            lost = converted != array
+    if source is not dtype and lost.any():
+        message = f"input {name!r} is {source}, and {array[lost].flat[0]} does not fit the model's {dtype}"
+        raise GeError(message, f"give it as {dtype.numpy}")
+    return converted
+
+
+def _is_plain(array: Array) -> bool:
+    flags = array.flags
+    return flags.c_contiguous and flags.aligned

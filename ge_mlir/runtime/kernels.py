@@ -1,0 +1,110 @@
+"""A program's kernels in runnable form, and the reference that stands behind each of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from xdsl.ir import SSAValue
+
+from ge_mlir.analysis.evaluate import evaluate
+from ge_mlir.analysis.shape_checks import checks_in
+from ge_mlir.codegen.entry import NativeKernel, Packing
+from ge_mlir.codegen.generate import generate
+from ge_mlir.codegen.jit import Library
+from ge_mlir.core.checks import Check
+from ge_mlir.core.dims import Bindings, evaluate_shape
+from ge_mlir.core.dims import evaluate as evaluate_size
+from ge_mlir.core.dtypes import Array
+from ge_mlir.core.errors import GeError
+from ge_mlir.dialects.ascend.base import NotNative
+from ge_mlir.dialects.exe.frames import Program
+from ge_mlir.dialects.exe.memory import LoadWeight
+from ge_mlir.dialects.exe.work import Kernel, Launch, LaunchDynamic
+from ge_mlir.dialects.locations import describe
+from ge_mlir.dialects.shapes import ShapedType
+from ge_mlir.runtime.device import Device
+from ge_mlir.runtime.memory import bytes_at
+
+AnyLaunch: TypeAlias = Launch | LaunchDynamic
+
+
+def storage_at(address: int, type: ShapedType, bindings: Bindings) -> Array:
+    return bytes_at(address, evaluate_size(type.byte_size, bindings)).view(type.dtype.numpy)
+
+
+@dataclass(frozen=True, eq=False)
+class LoadedKernel:
+    op: Kernel
+    checks: Sequence[Check]
+    native: NativeKernel | None
+    reason: str
+    """Why it has no native form."""
+
+    @property
+    def packings(self) -> Mapping[int, Packing]:
+        return self.native.packings if self.native else {}
+
+    def describe(self, launch: AnyLaunch) -> str:
+        return describe(launch, f"kernel {self.op.symbol}")
+
+    def evaluate(self, launch: AnyLaunch, addresses: Sequence[int], bindings: Bindings) -> list[Array]:
+        """The reference form's results, for the inputs at `addresses`."""
+        inputs = [
+            value.type.format.unpack(
+                storage_at(address, value.type, bindings),
+                evaluate_shape(value.type.shape, bindings),
+            )
+            for value, address in zip(launch.ins, addresses)
+        ]
+        try:
+            return evaluate(self.op.body, inputs, bindings)
+        except GeError as error:
+            raise error.within(self.describe(launch)) from None
+
+    def run_reference(self, launch: Launch, addresses: Sequence[int], bindings: Bindings) -> None:
+        results = self.evaluate(launch, addresses, bindings)
+        for value, address, result in zip(launch.outs, addresses[len(launch.ins) :], results):
+            value.type.format.pack(result, storage_at(address, value.type, bindings))
+
+
+class Kernels:
+    """For each launch, its kernel. One kernel may load twice, as it packs inputs that are weights."""
+
+    def __init__(
+        self,
+        program: Program,
+        device: Device,
+        native: bool,
+        progress: Callable[[int, int], object],
+    ) -> None:
+        sources = program.from_init()
+        variants: dict[tuple[str, frozenset[int]], LoadedKernel] = {}
+        self.of: dict[AnyLaunch, LoadedKernel] = {}
+        for launch in program.main.walk():
+            if isinstance(launch, Launch | LaunchDynamic):
+                weights = frozenset(n for n, v in enumerate(launch.ins) if _is_weight(sources.get(v)))
+                if (launch.kernel, weights) not in variants:
+                    kernel = program.kernels[launch.kernel]
+                    variants[launch.kernel, weights] = _load(kernel, weights, device, native)
+                self.of[launch] = variants[launch.kernel, weights]
+        entries = [e for kernel in variants.values() if kernel.native for e in kernel.native.entries]
+        units = [unit for entry in entries for unit in (*entry.helpers, entry.unit)]
+        self.library = Library(units, device.target, device.objects, progress)
+
+
+def _is_weight(value: SSAValue | None) -> bool:
+    return value is not None and isinstance(value.owner, LoadWeight)
+
+
+def _load(kernel: Kernel, weights: frozenset[int], device: Device, native: bool) -> LoadedKernel:
+    checks = checks_in(kernel.body)
+    if kernel.engine == "aicpu":
+        return LoadedKernel(kernel, checks, None, kernel.reason or "it is placed on the AI CPU")
+    if not native:
+        return LoadedKernel(kernel, checks, None, "the option kernels is 'reference'")
+    try:
+        return LoadedKernel(kernel, checks, generate(kernel.body, weights, device.target), "")
+    except NotNative as reason:
+        return LoadedKernel(kernel, checks, None, str(reason))
