@@ -1,4 +1,4 @@
-"""Checks that a lowered module uses memory soundly. They share no code with the planner's search."""
+"""Checks that a lowered module uses memory soundly, independently of the planner's search."""
 
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
@@ -65,5 +65,5 @@ def _verify_plan(sink: Sink, size: int) -> None:
         (first, start, end), (second, other_start, other_end) = spans[a], spans[b]
         if start < other_end and other_start < end:
             raise GeError(
-                f"the buffers of {describe(first)} and {describe(second)} overlap while both are live"
+                f"the buffers of {describe(first)} and {describe(second)} overlap while live"
             )

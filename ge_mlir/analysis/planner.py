@@ -75,7 +75,9 @@ def plan(requests: Sequence[Request]) -> Plan:
 def _first_fit(requests: Sequence[Request], neighbours: list[list[int]], order: list[int]) -> Plan:
     offsets = [-1] * len(requests)
     for number in order:
-        taken = sorted((offsets[n], requests[n].size) for n in neighbours[number] if offsets[n] >= 0)
+        taken = sorted(
+            (offsets[n], requests[n].size) for n in neighbours[number] if offsets[n] >= 0
+        )
         offset = 0
         for start, size in taken:
             if start - offset >= requests[number].size:

@@ -32,7 +32,9 @@ class Model:
     def __init__(self, module: ModuleOp, options: Options, progress: Progress) -> None:
         self._module = module
         self._executor = Executor(
-            module, options, lambda done, total: progress(f"generating kernel {done + 1} of {total}")
+            module,
+            options,
+            lambda done, total: progress(f"generating kernel {done + 1} of {total}"),
         )
 
     @property
@@ -71,8 +73,9 @@ def build(source: Any, keywords: Mapping[str, object], progress: Progress) -> Mo
     if is_lowered(module):
         _refuse_compile_options(keywords, source)
     else:
-        observers = [lambda step, module, seconds: progress(f"running passes: {step.name}")]
-        compile_module(module, Compilation(options, observers=observers))
+        compilation = Compilation(options)
+        compilation.observers.append(lambda step, *_: progress(f"running passes: {step.name}"))
+        compile_module(module, compilation)
     return Model(module, options, progress)
 
 

@@ -39,13 +39,16 @@ class Summary:
             ),
             stream_num=len(executor.device.streams),
             launch_num=len(launches),
-            reference_kernels={k.describe(op): k.reason for op, k in launches.items() if not k.native},
+            reference_kernels={
+                k.describe(op): k.reason for op, k in launches.items() if not k.native
+            },
         )
 
     def __str__(self) -> str:
         feature = format_bytes(self.feature_memory_size) if self.is_static else "planned per shape"
         lines = [
-            f"launches: {self.launch_num}, on {self.stream_num} stream{'s' * (self.stream_num > 1)}",
+            f"launches: {self.launch_num}",
+            f"streams: {self.stream_num}",
             f"const memory: {format_bytes(self.const_memory_size)}",
             f"feature memory: {feature}",
         ]

@@ -178,7 +178,13 @@ def list_runner(target: Target) -> Unit:
     f = Function(I64, [PTR])
     tasks, links, bases, pool, scratch = (
         _field(f.parameters[0], number).load(PTR)
-        for number in (TaskList.TASKS, TaskList.LINKS, TaskList.BASES, TaskList.POOL, TaskList.SCRATCH)
+        for number in (
+            TaskList.TASKS,
+            TaskList.LINKS,
+            TaskList.BASES,
+            TaskList.POOL,
+            TaskList.SCRATCH,
+        )
     )
     with f.loop(0, _field(f.parameters[0], TaskList.LINK_COUNT).load(I64)) as number:
         link = _field(links, number * len(Link))

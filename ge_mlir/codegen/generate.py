@@ -17,7 +17,7 @@ from ge_mlir.dialects.ascend.ops.structure import yielded
 
 
 def generate(kernel: Block, constants: Container[int], target: Target) -> NativeKernel:
-    """`constants` are the inputs that are weights. Raises `NotNative` if there is no native form."""
+    """`constants` are the inputs that are weights. Raises `NotNative` if it cannot be done."""
     stages, buffer_count = stages_of(kernel), len(kernel.args) + len(yielded(kernel))
     dtypes = {node.dtype for stage in stages for node in nodes(stage.value)}
     if DType.F16 in dtypes and not target.converts_f16:

@@ -32,7 +32,9 @@ class Type(NamedTuple):
     @property
     def bits(self) -> int:
         """Of one element."""
-        return 64 if self.element == "ptr" else _FLOAT_BITS.get(self.element) or int(self.element[1:])
+        return (
+            64 if self.element == "ptr" else _FLOAT_BITS.get(self.element) or int(self.element[1:])
+        )
 
     @property
     def suffix(self) -> str:

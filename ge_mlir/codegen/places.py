@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
 
 from ge_mlir.analysis.kernel_form import Element
 from ge_mlir.codegen import primitives
 from ge_mlir.codegen.addressing import LANES
 from ge_mlir.codegen.entry import EntryBuilder
-from ge_mlir.codegen.llvm import VOID, Function, Type, Value
+from ge_mlir.codegen.llvm import I1, VOID, Function, Type, Value
 from ge_mlir.codegen.nest import Nest, typical
 from ge_mlir.core.dims import Dim
 from ge_mlir.dialects.ascend.formula import ZERO, Axis, Index, Scalar
@@ -29,10 +30,6 @@ def lanes_below(count: Value) -> Value:
     f = count.function
     limit = f.maximum(f.minimum(count, LANES), 0).convert("trunc", "i32")
     return f.integers(range(LANES), "i32") < limit
-
-
-def _both(a: Value | None, b: Value | None) -> Value | None:
-    return a & b if a and b else a or b
 
 
 @dataclass(frozen=True)
@@ -69,7 +66,9 @@ class Place:
 
     def _is_whole_block(self, element: Element) -> bool:
         lanes = self.lanes
-        return bool(lanes and lanes.is_aligned and self.nest.addresses[element].is_whole_block(lanes.axis))
+        return bool(
+            lanes and lanes.is_aligned and self.nest.addresses[element].is_whole_block(lanes.axis)
+        )
 
     def _stride(self, element: Element) -> Dim | None:
         if self.lanes is None:
@@ -79,37 +78,53 @@ class Place:
             return None
         return self.nest.lane_stride(element, self.lanes.axis)
 
-    def _inside(self, index: Index, size: Dim) -> Value:
-        f, lanes = self.f, self.lanes
-        if lanes and not index.scalars and index.coefficient(lanes.axis) == 1:
-            first = self.index(index, each_lane=False)
-            return lanes_below(f.size(size) - first) & ~lanes_below(0 - first)
-        return f.compare("ult", self.index(index), f.size(size))
-
     def load(self, element: Element, fill: Value | None) -> Value:
-        f, dtype, stride = self.f, element.type.dtype, self._stride(element)
+        f, stride = self.f, self._stride(element)
         # Padding is there to be read, and masked loads are slower.
-        has_tail = self.lanes and stride != 0 and not self._is_whole_block(element)
-        mask, condition = self.lanes.mask if self.lanes and has_tail else None, None
-        is_guarded_by_lane = False
-        for inside in (self._inside(*guard) for guard in element.guards):
-            if inside.type.lanes == 1:
-                condition = _both(condition, inside)
+        has_tail = stride != 0 and not self._is_whole_block(element)
+        tail = self.lanes.mask if self.lanes and has_tail else None
+        if fill is None:
+            return self._element(element, stride, tail)
+        inside = [f.compare("ult", self.index(i), f.size(size)) for i, size in element.guards]
+        by_lane = [condition for condition in inside if condition.type.lanes > 1]
+        result = f.variable(f.splat(fill, LANES if by_lane or stride != 0 else fill.type.lanes))
+
+        def read(mask: Value | None) -> None:
+            value = self._element(element, stride, mask)
+            chosen = f.select(mask, value, fill) if mask and by_lane else value
+            result.set(f.splat(chosen, result.type.lanes))
+
+        def read_some() -> None:
+            read(reduce(Value.__and__, [*by_lane, tail] if tail else by_lane))
+
+        uniform = (condition for condition in inside if condition.type.lanes == 1)
+        with f.when(reduce(Value.__and__, uniform, f.constant(1, I1))):
+            if not by_lane:
+                read(tail)
+            elif interior := self._is_interior(element):
+                f.branch(interior, lambda: read(None), read_some)
             else:
-                mask, is_guarded_by_lane = _both(mask, inside), True
-        is_vector = stride != 0 or mask is not None
-        type = Type(primitives.stored_as(dtype), LANES if is_vector else 1)
-
-        def read() -> Value:
-            value = primitives.from_memory(self._read(element, type, stride, mask), dtype)
-            return f.select(mask, value, fill) if mask and fill and is_guarded_by_lane else value
-
-        if condition is None or fill is None:
-            return read()
-        result = f.variable(f.splat(fill, max(type.lanes, fill.type.lanes)))
-        with f.when(condition):
-            result.set(f.splat(read(), result.type.lanes))
+                read_some()
         return result.get()
+
+    def _is_interior(self, element: Element) -> Value | None:
+        """Whether all 16 lanes are inside the tensor, if looking at the first and last can tell."""
+        f, lanes = self.f, self.lanes
+        assert lanes is not None
+        moving = [index for index in element.position if index.coefficient(lanes.axis) != 0]
+        guards = [guard for guard in element.guards if guard[0] in moving]
+        if len(moving) != 1 or not guards or any(index.scalars for index in element.position):
+            return None
+        index, size = guards[0]
+        ends = (
+            self.index(index + index.coefficient(lanes.axis) * n, False) for n in (0, LANES - 1)
+        )
+        return reduce(Value.__and__, (f.compare("ult", end, f.size(size)) for end in ends))
+
+    def _element(self, element: Element, stride: Dim | None, mask: Value | None) -> Value:
+        dtype = element.type.dtype
+        type = Type(primitives.stored_as(dtype), LANES if stride != 0 or mask else 1)
+        return primitives.from_memory(self._read(element, type, stride, mask), dtype)
 
     def _read(self, element: Element, type: Type, stride: Dim | None, mask: Value | None) -> Value:
         f = self.f

@@ -79,36 +79,36 @@ def cast(value: Value, source: DType, target: DType) -> Value:
 def apply(kind: str, dtype: DType, args: Sequence[Value]) -> Value:
     """The primitive `kind`, on arguments of `dtype`."""
     f = args[0].function
-    match kind, *args:
-        case "add", a, b:
+    match kind, args:
+        case "add", [a, b]:
             return a + b
-        case "sub", a, b:
+        case "sub", [a, b]:
             return a - b
-        case "mul", a, b:
+        case "mul", [a, b]:
             return a * b
-        case "and" | "or" | "xor", a, b:
+        case "and" | "or" | "xor", [a, b]:
             return f.binary(kind, a, b)
-        case "not", a:
+        case "not", [a]:
             return ~a
-        case "eq", a, b:
+        case "eq", [a, b]:
             return a.equals(b)
-        case "select", condition, a, b:
+        case "select", [condition, a, b]:
             return f.select(condition, a, b)
     return _on_floats(kind, args) if dtype.is_float else _on_integers(kind, dtype.is_signed, args)
 
 
 def _on_floats(kind: str, args: Sequence[Value]) -> Value:
     f, x = args[0].function, args[0]
-    match kind, *args:
-        case "div", a, b:
+    match kind, args:
+        case "div", [a, b]:
             return a / b
-        case "neg", a:
+        case "neg", [a]:
             return f.emit(a.type, f"fneg {a}")
-        case "abs", a:
+        case "abs", [a]:
             return f.intrinsic("fabs", a)
-        case "lt" | "le", a, b:
+        case "lt" | "le", [a, b]:
             return f.compare(f"o{kind}", a, b)
-        case "max" | "min", a, b:
+        case "max" | "min", [a, b]:
             winner = f.select(a > b if kind == "max" else a < b, a, b)
             return f.select(a.equals(a), winner, a)
     if kind in _EXACT_FUNCTIONS:
@@ -132,16 +132,16 @@ def _by_c_library(name: str, args: Sequence[Value]) -> Value:
 
 def _on_integers(kind: str, is_signed: bool, args: Sequence[Value]) -> Value:
     f, sign = args[0].function, "s" if is_signed else "u"
-    match kind, *args:
-        case "neg", a:
+    match kind, args:
+        case "neg", [a]:
             return 0 - a
-        case "abs", a:
+        case "abs", [a]:
             return f.select(a < 0, 0 - a, a) if is_signed else a
-        case "lt" | "le", a, b:
+        case "lt" | "le", [a, b]:
             return f.compare(sign + kind, a, b)
-        case "max" | "min", a, b:
+        case "max" | "min", [a, b]:
             return f.intrinsic(sign + kind, a, b)
-        case "div" | "rem", a, b:
+        case "div" | "rem", [a, b]:
             # The processor traps on a division by 0, and on the most negative number over -1.
             traps = b.equals(0) | b.equals(-1) if is_signed else b.equals(0)
             result = f.binary(sign + kind, a, f.select(traps, 1, b))

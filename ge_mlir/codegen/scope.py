@@ -54,7 +54,9 @@ class Scope(Place):
         else:
             body(self.at(axis, number))
 
-    def with_lanes(self, first: Value, extent: Dim, body: Body, origin: Value | None = None) -> None:
+    def with_lanes(
+        self, first: Value, extent: Dim, body: Body, origin: Value | None = None
+    ) -> None:
         """Run `body` on the lanes from `first`, which is a multiple of 16, that are below `extent`.
 
         They are counted from `origin`, which is a multiple of `extent`.
@@ -82,7 +84,9 @@ class Scope(Place):
             return
         self.hoist(roots, loops)
         turns = self.turns(loops[0])
-        is_short = isinstance(turns, int) and turns <= _MAX_UNROLLED and loops[0] is not self.lane_axis
+        is_short = (
+            isinstance(turns, int) and turns <= _MAX_UNROLLED and loops[0] is not self.lane_axis
+        )
         with self.f.loop(0, self.f.size(turns), unrolled=is_short) as number:
             self.turn(loops[0], number, lambda inner: inner.each(loops[1:], roots, body))
 
@@ -207,7 +211,9 @@ class Scope(Place):
             total.set(combined)
 
         self.each(reduction.axes, factors, accumulate)
-        result = primitives.fold_lanes(combine, dtype, total.get()) if is_across_lanes else total.get()
+        result = (
+            primitives.fold_lanes(combine, dtype, total.get()) if is_across_lanes else total.get()
+        )
         return primitives.cast(result, dtype, node.dtype)
 
     def _would_drift(self, node: Scalar, reduction: Reduction) -> bool:

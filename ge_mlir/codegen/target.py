@@ -27,8 +27,9 @@ class Target:
 
     @property
     def feature_list(self) -> str:
-        wide = ["-prefer-256-bit"] if "avx512f" in self.features else []
-        return ",".join([*(f"+{feature}" for feature in sorted(self.features)), *wide])
+        # SSE4a has no AVX encoding, and one such instruction among AVX ones costs 500 cycles.
+        off = ["-sse4a", "-prefer-256-bit"] if self.is_x86 else []
+        return ",".join([*(f"+{feature}" for feature in sorted(self.features)), *off])
 
 
 # What each value of the `max_isa` option switches off on x86, and a processor that lacks it.

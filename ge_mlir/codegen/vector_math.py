@@ -1,4 +1,4 @@
-"""Branch-free f32 functions that work on all lanes at once, to within a few units of the last place.
+"""Branch-free f32 functions on all lanes at once, good to a few units of the last place.
 
 The coefficients are minimax fits of relative error, over the ranges that the arguments are held to.
 """

@@ -53,7 +53,8 @@ class Format(Enum):
     def unpack(self, storage: Array, shape: tuple[int, ...]) -> Array:
         """The tensor of origin `shape` that `storage` holds; a view of it for ND."""
         padded_shape, blocks = self._blocks(shape, storage)
-        return blocks.reshape(padded_shape)[(*map(slice, shape), ...)]
+        padded = blocks.reshape(padded_shape)
+        return padded if padded_shape == shape else padded[tuple(map(slice, shape))]
 
     def _blocks(self, shape: tuple[int, ...], storage: Array) -> tuple[tuple[int, ...], Array]:
         """The padded origin shape, and a view of `storage` with its axes in origin order."""

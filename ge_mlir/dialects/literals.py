@@ -44,7 +44,9 @@ def _parse_literal(parser: AttrParser) -> _Literal:
     if parser.parse_optional_keyword("random"):
         with parser.in_angle_brackets():
             generator = np.random.default_rng(parser.parse_integer(allow_negative=False))
-        return lambda shape, dtype: Weight.of(generator.uniform(0.5, 1.5, shape).astype(dtype.numpy))
+        return lambda shape, dtype: Weight.of(
+            generator.uniform(0.5, 1.5, shape).astype(dtype.numpy)
+        )
     if (digest := parser.parse_optional_str_literal()) is not None:
         return lambda shape, dtype: Weight(shape, dtype, digest)
     numbers = parser.parse_optional_comma_separated_list(

@@ -50,4 +50,6 @@ def import_file(path: Path, request: Request) -> ModuleOp:
         if re.match(signature, head):
             raise unsupported(f"'{path}' is {what}", cure)
     formats = ", ".join(frontend.title for frontend in FRONTENDS)
-    raise unsupported(f"'{path}' is damaged, or not a model", f"use {formats}, IR text or a .gem file")
+    raise unsupported(
+        f"'{path}' is damaged, or not a model", f"use {formats}, IR text or a .gem file"
+    )

@@ -19,7 +19,7 @@ class InputSymbols:
         self._taken: set[str] = set()
 
     def shape(self, name: str, declared: Sequence[int | str | None] | None) -> Shape:
-        """`declared` has a size, a label or None for each axis, or is None if the rank is unknown."""
+        """`declared` has a size, a label or None for each axis, and is None for an unknown rank."""
         given = self._overrides.get(name)
         if declared is None:
             if given is None:
@@ -30,7 +30,9 @@ class InputSymbols:
             raise GeError(f"input {name!r} has more than the limit of {MAX_RANK} dimensions")
         if given is not None and len(given) != len(declared):
             shown = format_shape("?" if dim is None else dim for dim in declared)
-            raise GeError(f"input_shape gives {name!r} {len(given)} dimensions; the model expects {shown}")
+            raise GeError(
+                f"input_shape gives {name!r} {len(given)} dimensions; the model expects {shown}"
+            )
         shape: list[Dim] = []
         for axis, dim in enumerate(declared):
             if given is not None and isinstance(size := given[axis], int):

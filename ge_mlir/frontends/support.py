@@ -19,6 +19,8 @@ class UnsupportedOps(GeError):
 def unsupported_ops(nodes: Mapping[str, Sequence[str]]) -> UnsupportedOps:
     lines = [f"\n  {what}: {quote_names(names, limit=4)}" for what, names in sorted(nodes.items())]
     hint = "export the model without them, or cut them off with inputs= and outputs="
-    error = UnsupportedOps(f"the model has unsupported ops{''.join(lines)}", hint, Status.UNSUPPORTED)
+    error = UnsupportedOps(
+        f"the model has unsupported ops{''.join(lines)}", hint, Status.UNSUPPORTED
+    )
     error.nodes = nodes
     return error

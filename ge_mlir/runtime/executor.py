@@ -58,7 +58,9 @@ class Executor:
         with self._lock:
             run = Run(slots, self.plans.get(bindings))
             self._execute(self._main, run)
-        return {name: slots[slot].owner.reshape(run.plan[shape]) for name, slot, shape in self._outputs}
+        return {
+            name: slots[slot].owner.reshape(run.plan[shape]) for name, slot, shape in self._outputs
+        }
 
     def _execute(self, steps: list[Step], run: Run) -> None:
         try:

@@ -36,7 +36,9 @@ class Signature:
             raise GeError("; ".join(problems), self._usage())
         listed = inputs if isinstance(inputs, list | tuple) else [inputs]
         if len(listed) != len(self.types):
-            raise GeError(f"expected {len(self.types)} inputs, but got {len(listed)}", self._usage())
+            raise GeError(
+                f"expected {len(self.types)} inputs, but got {len(listed)}", self._usage()
+            )
         return listed
 
     def _usage(self) -> str:
@@ -66,13 +68,17 @@ class Signature:
 
 def _misshapen(name: str, shape: tuple[int, ...], type: BufferType, hint: str | None) -> GeError:
     expected = format_shape(type.shape)
-    return GeError(f"input {name!r} has shape {format_shape(shape)}; the model expects {expected}", hint)
+    return GeError(
+        f"input {name!r} has shape {format_shape(shape)}; the model expects {expected}", hint
+    )
 
 
 def _cure(shape: tuple[int, ...], type: BufferType) -> str | None:
     def fits(candidate: tuple[int, ...]) -> bool:
         pairs = zip(type.shape, candidate)
-        return len(candidate) == type.rank and all(not isinstance(d, int) or d == s for d, s in pairs)
+        return len(candidate) == type.rank and all(
+            not isinstance(d, int) or d == s for d, s in pairs
+        )
 
     if fits((1, *shape)):
         return "add a batch axis, as in x[None]"
@@ -87,19 +93,21 @@ def _converted(name: str, given: Any, dtype: DType) -> Array:
         return given
     try:
         array = np.asarray(given)
-        source = DType.of(array.dtype.newbyteorder("=") if array.dtype.kind in "iuf" else array.dtype)
+        source = DType.of(
+            array.dtype.newbyteorder("=") if array.dtype.kind in "iuf" else array.dtype
+        )
     except (GeError, TypeError, ValueError, RuntimeError) as error:
         reason = error.message if isinstance(error, GeError) else error
         raise GeError(f"input {name!r} is not an array of numbers: {reason}") from None
     with np.errstate(all="ignore"):
-        converted = np.require(array.astype(dtype.numpy, copy=False), requirements="CA")
+        converted = np.require(array.astype(dtype.numpy, copy=False), requirements=("C", "A"))
         if dtype.is_float:
             lost = np.isfinite(array) & ~np.isfinite(converted)
         else:
             lost = converted != array
     if source is not dtype and lost.any():
-        message = f"input {name!r} is {source}, and {array[lost].flat[0]} does not fit the model's {dtype}"
-        raise GeError(message, f"give it as {dtype.numpy}")
+        message = f"input {name!r} holds {array[lost].flat[0]}, which does not fit {dtype}"
+        raise GeError(message, f"the model takes {dtype.numpy}, not {array.dtype}")
     return converted
 
 

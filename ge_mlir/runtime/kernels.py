@@ -49,7 +49,9 @@ class LoadedKernel:
     def describe(self, launch: AnyLaunch) -> str:
         return describe(launch, f"kernel {self.op.symbol}")
 
-    def evaluate(self, launch: AnyLaunch, addresses: Sequence[int], bindings: Bindings) -> list[Array]:
+    def evaluate(
+        self, launch: AnyLaunch, addresses: Sequence[int], bindings: Bindings
+    ) -> list[Array]:
         """The reference form's results, for the inputs at `addresses`."""
         inputs = [
             value.type.format.unpack(
@@ -70,7 +72,7 @@ class LoadedKernel:
 
 
 class Kernels:
-    """For each launch, its kernel. One kernel may load twice, as it packs inputs that are weights."""
+    """Each launch's kernel. A kernel loads once for each choice of inputs that are weights."""
 
     def __init__(
         self,
@@ -84,12 +86,16 @@ class Kernels:
         self.of: dict[AnyLaunch, LoadedKernel] = {}
         for launch in program.main.walk():
             if isinstance(launch, Launch | LaunchDynamic):
-                weights = frozenset(n for n, v in enumerate(launch.ins) if _is_weight(sources.get(v)))
+                weights = frozenset(
+                    n for n, v in enumerate(launch.ins) if _is_weight(sources.get(v))
+                )
                 if (launch.kernel, weights) not in variants:
                     kernel = program.kernels[launch.kernel]
                     variants[launch.kernel, weights] = _load(kernel, weights, device, native)
                 self.of[launch] = variants[launch.kernel, weights]
-        entries = [e for kernel in variants.values() if kernel.native for e in kernel.native.entries]
+        entries = [
+            e for kernel in variants.values() if kernel.native for e in kernel.native.entries
+        ]
         units = [unit for entry in entries for unit in (*entry.helpers, entry.unit)]
         self.library = Library(units, device.target, device.objects, progress)
 

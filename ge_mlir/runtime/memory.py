@@ -21,7 +21,7 @@ def bytes_at(address: int, size: int) -> Array:
     """A view of memory that the caller keeps alive."""
     if size == 0:
         return np.empty(0, np.uint8)
-    return np.frombuffer((ctypes.c_char * size).from_address(address), np.uint8)
+    return np.frombuffer(memoryview((ctypes.c_char * size).from_address(address)), np.uint8)
 
 
 def map_pages(size: int) -> Array:

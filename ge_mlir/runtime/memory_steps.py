@@ -66,7 +66,9 @@ def _select_l2(op: memory.SelectL2Allocator, resolver: Resolver) -> None:
 @resolves(memory.LoadWeight)
 def _load_weight(op: memory.LoadWeight, resolver: Resolver) -> None:
     byte_size(op, op.result.type, resolver, {})
-    resolver.know(op.results, [LoadedWeight(op.value, op.result.type, resolver.known(op.allocator))])
+    resolver.know(
+        op.results, [LoadedWeight(op.value, op.result.type, resolver.known(op.allocator))]
+    )
 
 
 @resolves(memory.Alloc)

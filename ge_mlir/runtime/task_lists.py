@@ -20,7 +20,7 @@ from ge_mlir.runtime.memory import address_of
 
 
 class Location(NamedTuple):
-    """`offset` bytes into one of the buffers that a run supplies or, without a `base`, an address."""
+    """`offset` bytes into a buffer that a run supplies or, without a `base`, an address."""
 
     base: int | None
     offset: int
@@ -96,7 +96,10 @@ class _Native:
         self._words = np.array(words, np.int64)
         self._tasks = np.array(tasks, np.int64).reshape(-1, len(dispatch.Task))
         self._links = np.array(links, np.int64).reshape(-1, len(dispatch.Link))
-        for column in (self._tasks[:, dispatch.Task.ARGUMENTS], self._links[:, dispatch.Link.ARGUMENT]):
+        for column in (
+            self._tasks[:, dispatch.Task.ARGUMENTS],
+            self._links[:, dispatch.Link.ARGUMENT],
+        ):
             column[:] = address_of(self._words) + column * self._words.itemsize
         self._base_count = 1 + max((base for _, base, _ in links), default=-1)
         self._bases = (ctypes.c_int64 * self._base_count)()
@@ -113,7 +116,7 @@ class _Native:
         self._address = address_of(self._header)
 
     def run(self, bases: Sequence[int]) -> None:
-        self._bases[:] = bases[: self._base_count]
+        self._bases[:] = [*bases[: self._base_count]]
         if (failed := self._run(self._address)) < 0:
             return
         call = self._calls[failed]

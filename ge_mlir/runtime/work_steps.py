@@ -50,7 +50,10 @@ class _Launches:
     def task_list(self, bindings: Bindings, offsets: dict[Place, int]) -> TaskList:
         kernels, calls = self._resolver.kernels, []
         for launch, buffers in self._buffers.items():
-            located = [Location(_FEATURE_MEMORY, offsets[b]) if isinstance(b, Place) else b for b in buffers]
+            located = [
+                Location(_FEATURE_MEMORY, offsets[b]) if isinstance(b, Place) else b
+                for b in buffers
+            ]
             calls.append(Call(launch, kernels.of[launch], located))
         return TaskList(calls, bindings, kernels, self._resolver.device)
 
@@ -68,7 +71,9 @@ def _split_streams(op: work.SplitRtStreams, resolver: Resolver) -> None:
 @resolves(work.Sink)
 def _sink(op: work.Sink, resolver: Resolver) -> Step:
     allocator, stream = resolver.known(op.allocator), resolver.known(op.stream)
-    launches = _Launches([inner for inner in op.body.ops if isinstance(inner, work.Launch)], resolver)
+    launches = _Launches(
+        [inner for inner in op.body.ops if isinstance(inner, work.Launch)], resolver
+    )
     places = [inner for inner in op.body.ops if isinstance(inner, Place)]
     views = [view_check(inner) for inner in op.body.ops if isinstance(inner, View)]
     one_of_each_type = {place.result.type: place for place in reversed(places)}
@@ -112,7 +117,7 @@ def _launch(op: work.Launch, resolver: Resolver) -> Step:
 def _launch_dynamic(op: work.LaunchDynamic, resolver: Resolver) -> Step:
     stream, allocator = resolver.known(op.stream), resolver.known(op.allocator)
     kernel, inputs = resolver.kernels.of[op], [resolver.slot(value) for value in op.ins]
-    results = [(resolver.slot(value), value.type) for value in op.results]
+    results = [(resolver.slot(value), value.type) for value in op.outs]
 
     def step(run: Run) -> None:
         stream.synchronize()

@@ -83,7 +83,8 @@ def erase(op: Operation) -> None:
 
 def erase_dead(start: Sequence[Operation]) -> list[Operation]:
     """Erase the unused ops among `start`, then those that only they used."""
-    erased, pending = [], list(start)
+    erased: list[Operation] = []
+    pending = list(start)
     while pending:
         op = pending.pop()
         # Later sizes may need a symbol that the op binds; only `ge-dce` can tell.

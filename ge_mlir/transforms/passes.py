@@ -24,7 +24,7 @@ class Compilation:
     options: Options = field(default_factory=Options)
     rewrites: Counter[str] = field(default_factory=Counter)
     """How often each pattern fired."""
-    observers: list[Callable[[Pass, ModuleOp, float], None]] = field(default_factory=list)
+    observers: list[Callable[[Pass, ModuleOp, float], object]] = field(default_factory=list)
     """Called after each pass, with the seconds that it took."""
 
     def run(self, passes: Iterable[Pass], module: ModuleOp) -> None:

@@ -1,9 +1,14 @@
 """The two pipelines, and the table of every pass by name."""
 
+import difflib
+import re
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.utils.arg_spec import parse_pipeline as parse_pass_specs
+from xdsl.utils.exceptions import ArgSpecParseError
 
+from ge_mlir.core.errors import GeError
 from ge_mlir.core.options import Options
 from ge_mlir.transforms.formats.assign_formats import AssignFormats
 from ge_mlir.transforms.fusion.fuse_conv import FuseConv
@@ -36,7 +41,12 @@ class Optimize(Pipeline):
         simplify = [SetInputShapes(), Dce(), FoldConstants(), InferShapes(), Canonicalize(), Cse()]
         fuse_ops = [RecognizeLayerNorm(), RecognizeGelu(), FuseConv(), FuseMatmul()]
         prepare = [Decompose(), FoldConstants(), Dce(), AssignFormats()]
-        return [*simplify, *(fuse_ops if fuses else []), *prepare, *([FuseKernels()] if fuses else [])]
+        return [
+            *simplify,
+            *(fuse_ops if fuses else []),
+            *prepare,
+            *([FuseKernels()] if fuses else []),
+        ]
 
 
 @dataclass(frozen=True)
@@ -58,3 +68,18 @@ def all_passes() -> dict[str, type[Pass]]:
     pipelines = (Optimize(), Lower())
     steps = [step for pipeline in pipelines for step in (pipeline, *pipeline.passes(Options()))]
     return {step.name: type(step) for step in steps}
+
+
+def parse_pipeline(text: str) -> list[Pass]:
+    """The passes of `a,b{option=1}`."""
+    known, passes = all_passes(), []
+    try:
+        for spec in parse_pass_specs(re.sub(r"\s*,\s*", ",", text.strip())):
+            if spec.name not in known:
+                close = difflib.get_close_matches(spec.name, known, n=1)
+                hint = f"did you mean {close[0]}?" if close else "see ge-opt --list-passes"
+                raise GeError(f"there is no pass {spec.name!r}", hint)
+            passes.append(known[spec.name].from_spec(spec))
+    except (ArgSpecParseError, ValueError, TypeError) as error:
+        raise GeError(f"cannot read the passes {text!r}: {error}") from None
+    return passes

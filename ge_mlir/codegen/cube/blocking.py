@@ -37,15 +37,18 @@ def _ceil(a: int, b: int) -> int:
     return -(-a // b)
 
 
+def pass_size(taps: int, channels: int) -> tuple[int, int]:
+    """The taps and channels of one pass, such that a panel of it stays in the first-level cache."""
+    if channels > _DEPTH:
+        return 1, _ceil(_ceil(channels, _ceil(channels, _DEPTH)), LANES) * LANES
+    passes = max(_ceil(taps, _DEPTH // max(channels, 1)), 1)
+    return max(_ceil(taps, passes), 1), max(channels, 1)
+
+
 def choose_blocking(
     target: Target, cores: int, batches: int, rows: int, columns: int, taps: int, channels: int
 ) -> Blocking:
-    if channels > _DEPTH:
-        passes = _ceil(channels, _DEPTH)
-        per_pass = 1, _ceil(_ceil(channels, passes), LANES) * LANES
-    else:
-        passes = max(_ceil(taps, _DEPTH // max(channels, 1)), 1)
-        per_pass = max(_ceil(taps, passes), 1), max(channels, 1)
+    per_pass = pass_size(taps, channels)
     depth, strip = taps * channels, target.tile_panels * LANES
     strips = _ceil(columns, strip)
     row_limit = min(MAX_ROWS, _ROW_FLOATS // (per_pass[0] * per_pass[1]))

@@ -84,7 +84,13 @@ class _Block:
         target: Target,
         item: Value,
     ) -> None:
-        self.f, self.stage, self.product, self.panels, self.target = f, stage, product, panels, target
+        self.f, self.stage, self.product, self.panels, self.target = (
+            f,
+            stage,
+            product,
+            panels,
+            target,
+        )
         row_blocks, column_blocks = f.schedule[:2]
         self.strip_width = target.tile_panels * LANES
         self.panel_count = f.size(dims.ceildiv(product.column_count, LANES))
@@ -105,7 +111,9 @@ class _Block:
     @contextmanager
     def _passes(self) -> Iterator[Pass]:
         f, taps = self.f, self.f.size(self.product.tap_count)
-        tap_step, channel_step = f.schedule[2:]
+        known = dims.static((self.product.tap_count, self.product.channel.extent))
+        steps = map(f.constant, blocking.pass_size(*known)) if known else f.schedule[2:]
+        tap_step, channel_step = steps
         # A product of no depth still has a result, so there is always one pass.
         with (
             f.loop(0, f.maximum(taps, 1), tap_step) as tap,
@@ -175,7 +183,9 @@ class _Block:
                 data.at("float", panel * blocking.PANEL_STRIDE + offset).store(wide)
         else:
             with f.when(current.depth > 0), f.loop(0, count) as panel:
-                self._pack_panel(current, first + panel, data.at("float", panel * blocking.PANEL_STRIDE))
+                self._pack_panel(
+                    current, first + panel, data.at("float", panel * blocking.PANEL_STRIDE)
+                )
         return Strip(number, count, data, f.constant(blocking.PANEL_STRIDE), ahead)
 
     def _pack_panel(self, current: Pass, panel: Value, data: Value) -> None:
@@ -218,7 +228,9 @@ class _Block:
             )
             with f.when(is_last), f.loop(0, strip.panels) as panel:
                 begin, number = self.rows.begin + first, strip.number * self.target.tile_panels
-                self._finish(Span(begin, begin + count), number + panel, sums.at("float", panel * LANES))
+                self._finish(
+                    Span(begin, begin + count), number + panel, sums.at("float", panel * LANES)
+                )
 
     def _finish(self, rows: Span, panel: Value, sums: Value) -> None:
         """The epilogue, for some rows of one panel."""

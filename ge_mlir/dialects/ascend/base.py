@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
-from xdsl.ir import OpResult, Region, SSAValue
+from xdsl.ir import OpResult, Region, SSAValue, SSAValues
 from xdsl.irdl import irdl_attr_definition
 from xdsl.traits import IsTerminator, OpTrait, Pure
 
@@ -182,7 +182,7 @@ class AscendOp(TextOp):
         names = sorted({str(dim) for type in types for dim in type.shape if is_unknown(dim)})
         if fresh := {name: fresh_symbol() for name in names}:
             types = tuple(substituted(type, fresh) for type in types)
-        op.results = tuple(OpResult(type, op, index) for index, type in enumerate(types))
+        op.results = SSAValues(OpResult(type, op, index) for index, type in enumerate(types))
         return op
 
     def check(self) -> None:

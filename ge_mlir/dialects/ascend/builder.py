@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from xdsl.dialects.builtin import UNKNOWN_LOC, LocationAttr, ModuleOp
 from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.rewriter import Rewriter
 
 from ge_mlir.core import dims
 from ge_mlir.core.dims import Dim, Expr
@@ -101,8 +102,7 @@ class Builder:
         if (folded := fold(op)) is None:
             return list(op.outputs)
         constants = [self.constant(array, v.type.dtype) for array, v in zip(folded, op.outputs)]
-        op.detach()
-        op.erase()
+        Rewriter.erase_op(op)
         return constants
 
     def __call__(self, op_class: type[AscendOp], *operands: Any, **attributes: Any) -> Value:

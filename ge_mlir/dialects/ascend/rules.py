@@ -38,7 +38,9 @@ def require_rank(value: Value, rank: int, role: str) -> Shape:
 def require_shape(value: Value | None, shape: Sequence[Dim], role: str) -> None:
     if value is not None:
         for actual, expected in zip(require_rank(value, len(shape), role), shape):
-            require_equal(actual, expected, f"{role} is {{}}, but must be {{}}", value.type.shape, shape)
+            require_equal(
+                actual, expected, f"{role} is {{}}, but must be {{}}", value.type.shape, shape
+            )
 
 
 def normalize_axis(axis: int, rank: int) -> int:

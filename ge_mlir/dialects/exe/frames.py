@@ -41,7 +41,10 @@ class Frame(ExeOp):
     def check(self) -> None:
         require(self.yielded is not None, "it must end in exe.yield")
         for op in self.body.ops:
-            require(isinstance(op, ExeOp) and not isinstance(op, Frame | Kernel), f"it cannot hold {op.name}")
+            require(
+                isinstance(op, ExeOp) and not isinstance(op, Frame | Kernel),
+                f"it cannot hold {op.name}",
+            )
 
 
 @exe_op
@@ -123,7 +126,9 @@ class Program:
             list(self.main.body.arg_types) == [StreamsType(), *shared, *inputs],
             "its arguments must be the streams, the results of exe.init, and the named inputs",
         )
-        require(list(self.deinit.body.arg_types) == shared, "exe.deinit takes the results of exe.init")
+        require(
+            list(self.deinit.body.arg_types) == shared, "exe.deinit takes the results of exe.init"
+        )
         for frame in (self.init, self.main, self.deinit):
             for op in frame.walk():
                 if isinstance(op, Launch | LaunchDynamic):
@@ -133,8 +138,7 @@ class Program:
         kernel = self.kernels.get(launch.kernel)
         if kernel is None:
             raise GeError(f"{describe(launch)}: there is no kernel @{launch.kernel}")
-        outs = launch.outs if isinstance(launch, Launch) else launch.results
-        for given, taken in ((launch.ins, kernel.inputs), (outs, kernel.outputs)):
-            if [value.type.data for value in given] != [value.type.data for value in taken]:  # type: ignore[attr-defined]
+        for given, taken in ((launch.ins, kernel.inputs), (launch.outs, kernel.outputs)):
+            if [value.type.data for value in given] != [value.type.data for value in taken]:
                 expected = ", ".join(value.type.describe() for value in taken)
                 raise GeError(f"{describe(launch)}: @{launch.kernel} needs buffers of ({expected})")

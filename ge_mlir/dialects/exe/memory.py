@@ -70,7 +70,9 @@ class LoadWeight(ExeOp):
 
     def check(self) -> None:
         type, weight = self.result.type, self.value
-        require((type.shape, type.dtype) == (weight.shape, weight.dtype), "the value has another type")
+        require(
+            (type.shape, type.dtype) == (weight.shape, weight.dtype), "the value has another type"
+        )
 
 
 @exe_op
@@ -127,4 +129,6 @@ class View(ExeOp):
         source, result = self.source.type, self.result.type
         alike = source.dtype is result.dtype and source.format is result.format is Format.ND
         require(alike, f"cannot view {source.describe()} as {result.describe()}")
-        require_equal(source.size, result.size, "cannot reshape {} to {}", source.shape, result.shape)
+        require_equal(
+            source.size, result.size, "cannot reshape {} to {}", source.shape, result.shape
+        )

@@ -9,6 +9,7 @@ from ge_mlir.dialects.ascend.ops.structure import arguments, yielded
 from ge_mlir.dialects.ascend.rules import require
 from ge_mlir.dialects.exe.base import (
     AllocatorType,
+    Buffer,
     BufferType,
     ExeOp,
     StreamsType,
@@ -43,7 +44,9 @@ class Kernel(ExeOp):
         return yielded(self.body)
 
     def check(self) -> None:
-        require(all(isinstance(op, AscendOp) for op in self.body.walk()), "it holds only ascend ops")
+        require(
+            all(isinstance(op, AscendOp) for op in self.body.walk()), "it holds only ascend ops"
+        )
         values = (*self.inputs, *self.outputs)
         require(all(isinstance(v.type, TensorType) for v in values), "it takes and gives tensors")
 
@@ -82,6 +85,10 @@ class LaunchDynamic(ExeOp):
     stream = handle(StreamType)
     allocator = handle(AllocatorType)
     ins = buffers()
+
+    @property
+    def outs(self) -> Sequence[Buffer]:
+        return self.results  # type: ignore[return-value]
 
 
 @exe_op

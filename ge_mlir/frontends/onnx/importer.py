@@ -27,7 +27,9 @@ def _op_key(node: onnx.NodeProto) -> str:
     return str(node.op_type) if node.domain in _DEFAULT_DOMAINS else f"{node.domain}.{node.op_type}"
 
 
-def needed_nodes(graph: onnx.GraphProto, outputs: Sequence[str], given: Collection[str]) -> list[onnx.NodeProto]:
+def needed_nodes(
+    graph: onnx.GraphProto, outputs: Sequence[str], given: Collection[str]
+) -> list[onnx.NodeProto]:
     """The nodes that `outputs` depend on, each after its producers and otherwise in file order."""
     nodes = list(graph.node)
     producers = {name: number for number, node in enumerate(nodes) for name in node.output if name}
@@ -35,7 +37,9 @@ def needed_nodes(graph: onnx.GraphProto, outputs: Sequence[str], given: Collecti
     def sources(names: Sequence[str], user: str) -> list[int]:
         wanted = [name for name in names if name and name not in given]
         if missing := [name for name in wanted if name not in producers]:
-            raise GeError(f"{user} needs {quote_names(missing)}, which nothing in the model produces")
+            raise GeError(
+                f"{user} needs {quote_names(missing)}, which nothing in the model produces"
+            )
         return [producers[name] for name in wanted]
 
     parents: dict[int, list[int]] = {}
@@ -84,7 +88,9 @@ class Importer:
         for node in nodes:
             if _op_key(node) not in CONVERTERS:
                 problems[_op_key(node)].append(name_of(node))
-            elif all(not name or name in self.values or name in self.initializers for name in node.input):
+            elif all(
+                not name or name in self.values or name in self.initializers for name in node.input
+            ):
                 try:
                     self._convert(node)
                 except GeError as error:
@@ -107,7 +113,9 @@ class Importer:
             if not declared[name].type.HasField("tensor_type"):
                 raise unsupported(f"input {name!r} is not a tensor")
             type = declared[name].type.tensor_type
-            sizes = [d.dim_value if d.HasField("dim_value") else str(d.dim_param) for d in type.shape.dim]
+            sizes = [
+                d.dim_value if d.HasField("dim_value") else str(d.dim_param) for d in type.shape.dim
+            ]
             shape = symbols.shape(str(name), sizes if type.HasField("shape") else None)
             self.values[name] = self.builder.input(str(name), shape, dtype_of(type.elem_type))
 
@@ -133,7 +141,9 @@ class Importer:
                 node = Node(proto.op_type, self.opset, inputs, attributes, used)
                 converted = CONVERTERS[_op_key(proto)](node, self.builder)
         except (TypeError, ValueError, IndexError, KeyError, OverflowError) as error:
-            raise GeError(f"it is malformed: {error}", "check the model with onnx.checker") from None
+            raise GeError(
+                f"it is malformed: {error}", "check the model with onnx.checker"
+            ) from None
         results = [converted] if isinstance(converted, SSAValue) else converted
         if len(results) < used:
             raise unsupported(f"output {len(results)}")

@@ -47,16 +47,22 @@ class Tensors:
                 return numpy_helper.to_array(tensor)
             return raw.view(dtype.numpy).reshape(shape)
         except (ValueError, TypeError, OverflowError) as error:
-            raise GeError(f"tensor {tensor.name!r} is damaged: {error}", "export the model again") from None
+            raise GeError(
+                f"tensor {tensor.name!r} is damaged: {error}", "export the model again"
+            ) from None
 
     def _external(self, tensor: onnx.TensorProto, size: int) -> Array:
         entries = {entry.key: entry.value for entry in tensor.external_data}
         location = entries.get("location", "")
         if self.folder is None:
-            raise GeError(f"tensor {tensor.name!r} is in the file {location!r}", "pass the model's path")
+            raise GeError(
+                f"tensor {tensor.name!r} is in the file {location!r}", "pass the model's path"
+            )
         # Links are allowed, as model hubs' caches are made of them; the name may not lead out.
         if Path(location).is_absolute() or ".." in Path(location).parts:
-            raise GeError(f"external data {location!r} is outside the model's folder", "move it there")
+            raise GeError(
+                f"external data {location!r} is outside the model's folder", "move it there"
+            )
         path = self.folder / location
         if not path.is_file():
             raise GeError(f"the external data '{path}' is missing", "keep it beside the model")
@@ -80,7 +86,9 @@ def read_model(path: Path) -> tuple[onnx.ModelProto, Tensors]:
             raise DecodeError("it holds no graph")
     except (DecodeError, IndexError) as error:
         reason = "it ends too early" if isinstance(error, IndexError) else error
-        raise GeError(f"'{path}' is a damaged ONNX file: {reason}", "copy or export it again") from None
+        raise GeError(
+            f"'{path}' is a damaged ONNX file: {reason}", "copy or export it again"
+        ) from None
     return model, tensors
 
 

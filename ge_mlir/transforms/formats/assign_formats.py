@@ -9,7 +9,9 @@ from xdsl.rewriter import Rewriter as IRRewriter
 from ge_mlir.core import dims
 from ge_mlir.core.formats import C0, Format
 from ge_mlir.dialects.ascend import AscendOp, Builder, Value, ops
+from ge_mlir.dialects.ascend.ops.elementwise import Elementwise
 from ge_mlir.dialects.ascend.ops.structure import graph_in
+from ge_mlir.dialects.ascend.ops.windows import WindowOp
 from ge_mlir.transforms.driver import blocks_in, erase_dead
 from ge_mlir.transforms.graph.fold_constants import stored_as
 from ge_mlir.transforms.matching import producer
@@ -44,7 +46,7 @@ def _stays_blocked(op: AscendOp) -> bool:
     if _BLOCKED not in op.formats or op.is_data_dependent:
         return False
     match op:
-        case ops.Elementwise():
+        case Elementwise():
             return op.y.type.rank == 4
         case ops.Reduce():
             return 1 not in (op.reduced_axes() or ())
@@ -52,7 +54,7 @@ def _stays_blocked(op: AscendOp) -> bool:
             return op.axis != 1 or all(part.type.shape[1] % C0 == 0 for part in op.x[:-1])
         case ops.PadV3():
             return (op.margins() or [])[1:2] == [(0, 0)]
-    return isinstance(op, ops.WindowOp | ops.BNInfer | ops.Identity | ops.Shape)
+    return isinstance(op, WindowOp | ops.BNInfer | ops.Identity | ops.Shape)
 
 
 def _wanted(op: AscendOp) -> dict[int, Format]:
@@ -82,7 +84,9 @@ class _Assignment:
             if isinstance(op, ops.BatchMatMulV2) and op.adj_x2 and _is_weight(op.x2):
                 self._untranspose_weight(op)
             if isinstance(op, ops.Fused):  # its region has fixed the formats that it takes
-                wanted = {i: argument.type.format for i, argument in enumerate(ops.arguments(op.body))}
+                wanted = {
+                    i: argument.type.format for i, argument in enumerate(ops.arguments(op.body))
+                }
             else:
                 wanted = _wanted(op)
             before = list(op.operands)
@@ -93,7 +97,9 @@ class _Assignment:
             if any(value.type.format is not _ND for value in op.tensors):
                 for value, type in zip(op.outputs, op.inferred_types()):
                     if type.format is not value.type.format:
-                        IRRewriter.replace_value_with_new_type(value, value.type.having(format=type.format))
+                        IRRewriter.replace_value_with_new_type(
+                            value, value.type.having(format=type.format)
+                        )
 
     def _untranspose_weight(self, op: ops.BatchMatMulV2) -> None:
         weight = op.x2.owner

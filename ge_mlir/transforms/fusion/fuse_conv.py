@@ -14,7 +14,9 @@ from ge_mlir.transforms.matching import either_order, per_channel, producer, sol
 from ge_mlir.transforms.passes import PatternPass
 
 
-def _with_affine(value: Value, scale: Array | None, shift: Array | float, b: Rewriter) -> Value | None:
+def _with_affine(
+    value: Value, scale: Array | None, shift: Array | float, b: Rewriter
+) -> Value | None:
     """`value * scale + shift` for each channel, as one convolution, if `value` is one."""
     conv = sole_producer(value, ops.Convolution)
     if conv is None or not value.type.dtype.is_float or conv.filter.type.format is not Format.ND:
@@ -28,7 +30,9 @@ def _with_affine(value: Value, scale: Array | None, shift: Array | float, b: Rew
         if scale is not None and filter is not None:
             column = (-1, 1) if isinstance(conv, ops.DepthwiseConv2D) else (-1, 1, 1, 1)
             factors = scale.astype(dtype.arithmetic.numpy).reshape(column)
-            scaled = (filter.astype(factors.dtype, copy=False) * factors).astype(dtype.numpy, copy=False)
+            scaled = (filter.astype(factors.dtype, copy=False) * factors).astype(
+                dtype.numpy, copy=False
+            )
             if not np.isfinite(scaled).all():
                 return None
             changes["filter"], bias = b.constant(scaled), bias.astype(np.float64) * scale

@@ -40,8 +40,16 @@ def _approximation(gate: Value, x: Value) -> str | None:
 def recognize_gelu(op: ops.Mul, b: Rewriter) -> Value | None:
     for outer, rest in either_order(op):
         for first, second in either_order(sole_producer(rest, ops.Mul)):
-            for half, x, gate in ((outer, first, second), (first, outer, second), (first, second, outer)):
-                if is_about(half, 0.5) and x.type == op.y.type and (form := _approximation(gate, x)):
+            for half, x, gate in (
+                (outer, first, second),
+                (first, outer, second),
+                (first, second, outer),
+            ):
+                if (
+                    is_about(half, 0.5)
+                    and x.type == op.y.type
+                    and (form := _approximation(gate, x))
+                ):
                     return b(ops.GeluV2, x, approximate=form)
     return None
 

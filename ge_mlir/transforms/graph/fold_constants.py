@@ -29,7 +29,11 @@ def folded(op: AscendOp, b: Builder, limit: int) -> list[Value] | None:
         arrays = fold(op, limit)
     except GeError:
         return None  # the op may be in a branch that never runs; if it does run, it will say so
-    return None if arrays is None else [b.constant(a, v.type.dtype) for a, v in zip(arrays, op.outputs)]
+    return (
+        None
+        if arrays is None
+        else [b.constant(a, v.type.dtype) for a, v in zip(arrays, op.outputs)]
+    )
 
 
 @pattern(ops.TransData)

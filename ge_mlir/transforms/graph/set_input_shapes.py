@@ -41,7 +41,9 @@ class SetInputShapes(Pass):
             refine(graph, fixed)
 
 
-def _constrain(dim: Dim, size: int | Range, fixed: dict[str, Dim], limits: dict[str, Range]) -> bool:
+def _constrain(
+    dim: Dim, size: int | Range, fixed: dict[str, Dim], limits: dict[str, Range]
+) -> bool:
     dim = dims.substitute(dim, fixed)
     if isinstance(dim, int):
         return size.admits(dim) if isinstance(size, Range) else size == dim

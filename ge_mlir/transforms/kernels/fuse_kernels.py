@@ -70,7 +70,9 @@ class _Grouping:
 
     def _follows_cube(self, op: AscendOp) -> bool:
         return any(
-            value.owner in self.after_cube and value.has_one_use() and value.type.size == op.y.type.size
+            value.owner in self.after_cube
+            and value.has_one_use()
+            and value.type.size == op.y.type.size
             for value in op.tensors
         )
 

@@ -68,7 +68,9 @@ def _structure(block: Block, numbers: dict[SSAValue, int]) -> Hashable:
     for op in block.ops:
         operands = tuple(numbers[value] for value in op.operands)
         regions = tuple(_structure(region.block, numbers) for region in op.regions)
-        parts.append((op.name, operands, frozenset(op.properties.items()), op.result_types, regions))
+        parts.append(
+            (op.name, operands, frozenset(op.properties.items()), op.result_types, regions)
+        )
         for result in op.results:
             numbers[result] = len(numbers)
     return tuple(parts)
@@ -153,11 +155,15 @@ class _Lowering:
             view = memory.View.make(self._buffer(op.x), results=types)
             self.buffers[op.y] = self._add(view, op).result
             return
-        region, inputs = (op.regions[0].clone(), op.inputs) if isinstance(op, ops.Fused) else outline([op])
+        region, inputs = (
+            (op.regions[0].clone(), op.inputs) if isinstance(op, ops.Fused) else outline([op])
+        )
         kernel, ins = self.kernels.holding(region).symbol, [self._buffer(v) for v in inputs]
         outs: Sequence[SSAValue]
         if op.is_data_dependent:
-            launch = work.LaunchDynamic.make(self.stream, self.l2, ins, kernel=kernel, results=types)
+            launch = work.LaunchDynamic.make(
+                self.stream, self.l2, ins, kernel=kernel, results=types
+            )
             outs = self._add(launch, op).results
         else:
             outs = [self._add(memory.Alloc.make(self.l2, results=[t]), op).result for t in types]

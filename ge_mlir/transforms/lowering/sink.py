@@ -49,8 +49,6 @@ def _sink(run: list[Operation], main: Block, selected: SelectL2Allocator) -> Non
             op.result.replace_all_uses_with(place.result)
             erase(op)
         elif op in inside:
-            op.detach()
-            body.add_op(op)
+            body.add_op(main.detach_op(op))
     for free in frees.values():
-        free.detach()
-        main.insert_op_after(free, sink)
+        main.insert_op_after(main.detach_op(free), sink)

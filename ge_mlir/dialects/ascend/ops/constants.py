@@ -37,7 +37,9 @@ class Const(Literal):
         weight = self.value
         if weight.dtype.is_float or weight.size > MAX_KNOWN_ELEMENTS or not weight.is_bound:
             return None
-        return np.array([int(element) for element in weight.array.flat], object).reshape(weight.shape)
+        return np.array([int(element) for element in weight.array.flat], object).reshape(
+            weight.shape
+        )
 
     def element(self, position: Position, read: Reader) -> Scalar:
         if not self.value.is_splat:

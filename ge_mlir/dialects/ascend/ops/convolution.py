@@ -18,7 +18,13 @@ from ge_mlir.dialects.ascend.formula import (
     reduce,
 )
 from ge_mlir.dialects.ascend.ops.windows import WindowOp, tap_views, window_position
-from ge_mlir.dialects.ascend.rules import common_dtype, require, require_rank, require_shape, whole_axis
+from ge_mlir.dialects.ascend.rules import (
+    common_dtype,
+    require,
+    require_rank,
+    require_shape,
+    whole_axis,
+)
 from ge_mlir.dialects.fields import Attr
 from ge_mlir.dialects.kinds import INT
 
@@ -57,7 +63,9 @@ class Conv2D(Convolution):
         require(self.groups > 0, "groups must be positive")
         message = "the image has {} channels, but the filter takes {}"
         require_equal(channels, depth * self.groups, message, channels, depth * self.groups)
-        require_equal(filters % self.groups, 0, "{} filters do not make {} groups", filters, self.groups)
+        require_equal(
+            filters % self.groups, 0, "{} filters do not make {} groups", filters, self.groups
+        )
         require_shape(self.bias, (filters,), "the bias")
         is_plain = self.x.type.format is self.filter.type.format is Format.ND
         shape = (batch, filters, *(slide.count for slide in self.slides(image, window)))
@@ -70,7 +78,9 @@ class Conv2D(Convolution):
         batch, (filters, depth) = len(x), filter.shape[:2]
         total = np.zeros((batch, groups, filters // groups, height * width), wide)
         for tap, pixels in tap_views(x.astype(wide, copy=False), slides, 0):
-            weights = filter[(..., *tap)].astype(wide).reshape(groups, filters // groups, depth)
+            weights = (
+                filter[:, :, tap[0], tap[1]].astype(wide).reshape(groups, filters // groups, depth)
+            )
             total += weights @ pixels.reshape(batch, groups, depth, height * width)
         return self.biased_array(total.reshape(batch, filters, height, width), bias)
 

@@ -104,12 +104,16 @@ class StridedSliceV2(AscendOp):
         sizes = enumerate(x.shape)
         return x.having(tuple(unknown(a) if axes is None or a in axes else s for a, s in sizes))
 
-    def compute(self, x: Array, begin: Array, end: Array, axes: Array | None, strides: Array | None) -> Array:
+    def compute(
+        self, x: Array, begin: Array, end: Array, axes: Array | None, strides: Array | None
+    ) -> Array:
         slices = [slice(None)] * x.ndim
-        for i, axis in enumerate(normalize_axes(range(begin.size) if axes is None else axes.flat, x.ndim)):
+        for i, axis in enumerate(
+            normalize_axes(range(begin.size) if axes is None else axes.flat, x.ndim)
+        ):
             step = 1 if strides is None else int(strides.flat[i])
             slices[axis] = slice(int(begin.flat[i]), int(end.flat[i]), step)
-        return x[(*slices, ...)]
+        return x[tuple(slices)] if slices else x
 
     def element(self, position: Position, read: Reader) -> Scalar:
         if (cuts := self.cuts()) is None:

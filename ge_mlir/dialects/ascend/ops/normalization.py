@@ -164,9 +164,13 @@ class BNInfer(AscendOp):
     def compute(self, x: Array, *statistics: Array) -> Array:
         wide, column = self.x.type.dtype.arithmetic.numpy, (-1,) + (1,) * (x.ndim - 2)
         scale, offset, mean, variance = (s.astype(wide).reshape(column) for s in statistics)
-        return np.asarray((x.astype(wide) - mean) * (scale / np.sqrt(variance + self.epsilon)) + offset)
+        return np.asarray(
+            (x.astype(wide) - mean) * (scale / np.sqrt(variance + self.epsilon)) + offset
+        )
 
     def element(self, position: Position, read: Reader) -> Scalar:
         x = read(self.x, position).widened()
-        scale, offset, mean, variance = (read(v, position[1:2]).to(x.dtype) for v in self.tensors[1:])
+        scale, offset, mean, variance = (
+            read(v, position[1:2]).to(x.dtype) for v in self.tensors[1:]
+        )
         return ((x - mean) * (scale / sqrt(variance + self.epsilon)) + offset).to(self.x.type.dtype)

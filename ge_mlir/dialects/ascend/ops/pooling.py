@@ -74,7 +74,9 @@ class AvgPoolV2(Pool):
         wide, slides = self.x.type.dtype.arithmetic.numpy, self.slides_over(x.shape)
         counts = []
         for slide in slides:
-            low, high, count, taps = evaluate_shape((*self._counted(slide), slide.count, slide.taps), {})
+            low, high, count, taps = evaluate_shape(
+                (*self._counted(slide), slide.count, slide.taps), {}
+            )
             met = np.arange(count)[:, None] * slide.stride + np.arange(taps) * slide.dilation
             counts.append(((low <= met) & (met < high)).sum(1))
         total = sum(pixels for _, pixels in tap_views(x.astype(wide), slides, 0))

@@ -18,7 +18,15 @@ from ge_mlir.dialects.ascend.base import (
     parameter,
     unknown_shape,
 )
-from ge_mlir.dialects.ascend.formula import Axis, Index, Position, Reduction, Scalar, index_value, reduce
+from ge_mlir.dialects.ascend.formula import (
+    Axis,
+    Index,
+    Position,
+    Reduction,
+    Scalar,
+    index_value,
+    reduce,
+)
 from ge_mlir.dialects.ascend.ops.elementwise import NUMBERS, TRUTHS
 from ge_mlir.dialects.ascend.rules import dims_of, ints_of, length_of, normalize_axes, require
 from ge_mlir.dialects.fields import Attr
@@ -106,7 +114,9 @@ class ReduceProd(Reduce):
     combine = "mul"
 
     def known_elements(self) -> Array | None:
-        sizes = dims_of(self.x) if self.x.type.rank == 1 and known_sizes(self.x) is not None else None
+        sizes = (
+            dims_of(self.x) if self.x.type.rank == 1 and known_sizes(self.x) is not None else None
+        )
         if sizes is None or self.reduced_axes() != (0,):
             return None
         return np.full((1,) * self.y.type.rank, dims.product(sizes), object)

@@ -215,12 +215,16 @@ class Range(AscendOp):
     def infer(self) -> TensorType:
         require(all(value.type.size == 1 for value in self.tensors), "takes three scalars")
         length = self._length()
-        return TensorType.of((unknown() if length is None else length,), common_dtype(*self.tensors))
+        return TensorType.of(
+            (unknown() if length is None else length,), common_dtype(*self.tensors)
+        )
 
     def compute(self, start: Array, limit: Array, delta: Array) -> Array:
         first, last, step = start.item(), limit.item(), delta.item()
         require(step != 0 and math.isfinite((last - first) / step), "the range has no end")
-        length = -((first - last) // step) if isinstance(step, int) else math.ceil((last - first) / step)
+        length = (
+            -((first - last) // step) if isinstance(step, int) else math.ceil((last - first) / step)
+        )
         return np.asarray(first + np.arange(max(length, 0)) * step)
 
     def element(self, position: Position, read: Reader) -> Scalar:

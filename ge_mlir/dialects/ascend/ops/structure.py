@@ -246,7 +246,9 @@ class While(RegionOp):
         carried = arguments(body)
         self.check_arguments(condition, carried)
         require(len(yielded(condition)) == 1, "the condition must give one value")
-        joined = _joined([self.inputs, carried, yielded(body)], frozenset(), "the turns of the loop")
+        joined = _joined(
+            [self.inputs, carried, yielded(body)], frozenset(), "the turns of the loop"
+        )
         for first, argument in zip(self.inputs, carried):
             for size, declared in zip(first.type.shape, argument.type.shape):
                 may_change = dims.is_runtime_symbol(dims.symbol_name(declared) or "")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import ClassVar
 
 import numpy as np
 
@@ -42,7 +43,9 @@ class Slide:
 
     @property
     def stays_inside(self) -> bool:
-        return self.before == 0 and (self.after == 0 and self.stride == 1 or dims.provably_le(self.overhang, 0))
+        return self.before == 0 and (
+            (self.after == 0 and self.stride == 1) or dims.provably_le(self.overhang, 0)
+        )
 
 
 class WindowOp(AscendOp):
@@ -50,7 +53,7 @@ class WindowOp(AscendOp):
     right. `padding_mode` SAME pads so that size / stride places fit, with the odd row at the end;
     SAME_LOWER, an extension, puts it at the start."""
 
-    formats: tuple[Format, ...] = (Format.ND, Format.NC1HWC0)  # type: ignore[misc]
+    formats: ClassVar[tuple[Format, ...]] = (Format.ND, Format.NC1HWC0)
     x = operand()
     strides = Attr(INTS, (1, 1, 1, 1))
     pads = Attr(INTS, (0, 0, 0, 0))
@@ -58,11 +61,15 @@ class WindowOp(AscendOp):
     padding_mode = Attr(Choice("CALCULATED", "SAME", "SAME_LOWER"), "CALCULATED")
     data_format = Attr(Choice("NCHW"), "NCHW")
 
-    def slides(self, image: Sequence[Dim], window: Sequence[Dim], ceil: bool = False) -> list[Slide]:
+    def slides(
+        self, image: Sequence[Dim], window: Sequence[Dim], ceil: bool = False
+    ) -> list[Slide]:
         strides, dilations, pads = spatial(self.strides), spatial(self.dilations), self.pads
         require(len(pads) == 4 and min(pads) >= 0, "pads needs four entries, none negative")
         slides = []
-        for axis, (size, taps, stride, dilation) in enumerate(zip(image, window, strides, dilations)):
+        for axis, (size, taps, stride, dilation) in enumerate(
+            zip(image, window, strides, dilations)
+        ):
             span = (taps - 1) * dilation + 1
             before: Dim = pads[2 * axis]
             after: Dim = pads[2 * axis + 1]
@@ -73,7 +80,9 @@ class WindowOp(AscendOp):
                 after = total - before
             else:
                 room = size + before + after - span + (stride - 1 if ceil else 0)
-                require_at_most(0, room, "a window of {} does not fit an image of {}", window, image)
+                require_at_most(
+                    0, room, "a window of {} does not fit an image of {}", window, image
+                )
                 count = room // stride + 1
                 if ceil:  # a window must start inside the image or its leading padding
                     count = dims.minimum(count, dims.ceildiv(size + before, stride))
@@ -87,21 +96,25 @@ def spatial(entries: Sequence[int]) -> tuple[int, ...]:
     return tuple(entries[2:])
 
 
-def window_position(slides: Sequence[Slide], place: Position) -> tuple[Position, list[Axis], list[int]]:
+def window_position(
+    slides: Sequence[Slide], place: Position
+) -> tuple[Position, list[Axis], list[int]]:
     """The image position under a window, the axes of its taps, and where it can leave the image."""
     taps = [Axis(slide.taps) for slide in slides]
     source = tuple(slide.source(index, tap) for slide, index, tap in zip(slides, place, taps))
     return source, taps, [2 + axis for axis, slide in enumerate(slides) if not slide.stays_inside]
 
 
-def tap_views(x: Array, slides: Sequence[Slide], fill: float) -> Iterator[tuple[tuple[int, ...], Array]]:
+def tap_views(
+    x: Array, slides: Sequence[Slide], fill: float
+) -> Iterator[tuple[tuple[int, ...], Array]]:
     """For each tap of the window, the image elements that it meets."""
     margins = [(_int(s.before), max(_int(s.overhang), 0)) for s in slides]
     padded = np.pad(x, [(0, 0), (0, 0), *margins], constant_values=x.dtype.type(fill))
     for tap in product(*(range(_int(slide.taps)) for slide in slides)):
         starts = (t * slide.dilation for t, slide in zip(tap, slides))
         cuts = (slice(a, a + _int(s.count) * s.stride, s.stride) for a, s in zip(starts, slides))
-        yield tap, padded[(..., *cuts)]
+        yield tap, padded[(slice(None), slice(None), *cuts)]
 
 
 def _int(dim: Dim) -> int:

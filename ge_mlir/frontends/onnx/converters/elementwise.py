@@ -10,7 +10,10 @@ from ge_mlir.frontends.onnx.reader import dtype_of
 
 _SAME_NAME = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor HardSwish Identity
 Log Neg Reciprocal Relu Round Sigmoid Sign Sin Sinh Softplus Sqrt Tan Tanh"""
-_UNARY = {name: OPS[name] for name in _SAME_NAME.split()} | {"Not": ops.LogicalNot, "IsNaN": ops.IsNan}
+_UNARY = {name: OPS[name] for name in _SAME_NAME.split()} | {
+    "Not": ops.LogicalNot,
+    "IsNaN": ops.IsNan,
+}
 _BINARY: dict[str, type[AscendOp]] = {
     "Add": ops.Add,
     "Sub": ops.Sub,
@@ -25,7 +28,12 @@ _BINARY: dict[str, type[AscendOp]] = {
     "Greater": ops.Greater,
     "GreaterOrEqual": ops.GreaterEqual,
 }
-_VARIADIC: dict[str, type[AscendOp]] = {"Sum": ops.Add, "Mean": ops.Add, "Max": ops.Maximum, "Min": ops.Minimum}
+_VARIADIC: dict[str, type[AscendOp]] = {
+    "Sum": ops.Add,
+    "Mean": ops.Add,
+    "Max": ops.Maximum,
+    "Min": ops.Minimum,
+}
 
 
 @converts(*_UNARY)
@@ -84,7 +92,9 @@ def cast_like(node: Node, b: Builder) -> Value:
 def clip(node: Node, b: Builder) -> Value:
     low, high = node.either("min", 1), node.either("max", 2)
     lowest, highest = node[0].type.dtype.limits
-    return b(ops.ClipByValue, node[0], lowest if low is None else low, highest if high is None else high)
+    return b(
+        ops.ClipByValue, node[0], lowest if low is None else low, highest if high is None else high
+    )
 
 
 @converts("IsInf")
@@ -121,7 +131,10 @@ def elu(node: Node, b: Builder) -> Value:
 
 @converts("Selu")
 def selu(node: Node, b: Builder) -> Value:
-    alpha, gamma = node.get("alpha", 1.67326319217681884765625), node.get("gamma", 1.05070102214813232421875)
+    alpha, gamma = (
+        node.get("alpha", 1.67326319217681884765625),
+        node.get("gamma", 1.05070102214813232421875),
+    )
     return b(ops.Elu, node[0], alpha=alpha, scale=gamma)
 
 

@@ -10,7 +10,12 @@ from ge_mlir.dialects.ascend.rules import normalize_axis
 from ge_mlir.frontends.onnx.node import Node, converts
 from ge_mlir.frontends.onnx.reader import dtype_of
 
-_PADDING_MODES = {"NOTSET": "CALCULATED", "VALID": "CALCULATED", "SAME_UPPER": "SAME", "SAME_LOWER": "SAME_LOWER"}
+_PADDING_MODES = {
+    "NOTSET": "CALCULATED",
+    "VALID": "CALCULATED",
+    "SAME_UPPER": "SAME",
+    "SAME_LOWER": "SAME_LOWER",
+}
 
 
 @converts("MatMul")
@@ -62,7 +67,9 @@ def _window(node: Node) -> dict[str, Any]:
 @converts("Conv")
 def conv(node: Node, b: Builder) -> Value:
     x, filter, groups = _as_image(node[0], b), _as_image(node[1], b), node.get("group", 1)
-    return _like_input(b(ops.Conv2D, x, filter, node.optional(2), groups=groups, **_window(node)), node, b)
+    return _like_input(
+        b(ops.Conv2D, x, filter, node.optional(2), groups=groups, **_window(node)), node, b
+    )
 
 
 @converts("MaxPool", "AveragePool")
@@ -86,7 +93,14 @@ def batch_norm(node: Node, b: Builder) -> Value:
 def layer_norm(node: Node, b: Builder) -> list[Value]:
     x, shift, epsilon = node[0], node.optional(2), node.get("epsilon", 1e-5)
     axis = normalize_axis(node.get("axis", -1), x.type.rank)
-    y = b(ops.LayerNorm, x, node[1], 0 if shift is None else shift, begin_norm_axis=axis, epsilon=epsilon)
+    y = b(
+        ops.LayerNorm,
+        x,
+        node[1],
+        0 if shift is None else shift,
+        begin_norm_axis=axis,
+        epsilon=epsilon,
+    )
     if node.output_count == 1:
         return [y]
     x, axes = b.cast(x, dtype_of(node.get("stash_type", 1))), range(axis, x.type.rank)
@@ -97,7 +111,13 @@ def layer_norm(node: Node, b: Builder) -> list[Value]:
 
 @converts("Dropout")
 def dropout(node: Node, b: Builder) -> list[Value]:
-    if node.optional(2) and constant_scalar(node[2]) != 0 and constant_scalar(node.optional(1)) != 0:
+    if (
+        node.optional(2)
+        and constant_scalar(node[2]) != 0
+        and constant_scalar(node.optional(1)) != 0
+    ):
         raise unsupported("training mode")
     mask_type = DType.BOOL if node.opset >= 10 else node[0].type.dtype
-    return [node[0], b.full(node[0].type.shape, 1, mask_type)] if node.output_count > 1 else [node[0]]
+    return (
+        [node[0], b.full(node[0].type.shape, 1, mask_type)] if node.output_count > 1 else [node[0]]
+    )

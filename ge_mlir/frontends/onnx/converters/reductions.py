@@ -20,7 +20,10 @@ _REDUCTIONS: dict[str, tuple[type[AscendOp] | None, type[AscendOp], type[AscendO
     "ReduceSumSquare": (ops.Square, ops.ReduceSum, None),
     "ReduceLogSum": (None, ops.ReduceSum, ops.Log),
 }
-_ON_TRUTHS: dict[type[AscendOp], type[AscendOp]] = {ops.ReduceMax: ops.ReduceAny, ops.ReduceMin: ops.ReduceAll}
+_ON_TRUTHS: dict[type[AscendOp], type[AscendOp]] = {
+    ops.ReduceMax: ops.ReduceAny,
+    ops.ReduceMin: ops.ReduceAll,
+}
 
 
 def _axes(node: Node) -> Any:

@@ -11,10 +11,22 @@ from ge_mlir.core.dims import Dim
 from ge_mlir.core.dtypes import DType
 from ge_mlir.core.errors import unsupported
 from ge_mlir.dialects.ascend import Builder, Value, ops
-from ge_mlir.dialects.ascend.rules import dims_of, length_of, normalize_axes, normalize_axis, require
+from ge_mlir.dialects.ascend.rules import (
+    dims_of,
+    length_of,
+    normalize_axes,
+    normalize_axis,
+    require,
+)
 from ge_mlir.frontends.onnx.node import Node, converts
 
-_LITERALS = {"value": None, "value_float": DType.F32, "value_floats": DType.F32, "value_int": DType.I64, "value_ints": DType.I64}
+_LITERALS = {
+    "value": None,
+    "value_float": DType.F32,
+    "value_floats": DType.F32,
+    "value_int": DType.I64,
+    "value_ints": DType.I64,
+}
 
 
 @converts("Constant")

@@ -1,0 +1,71 @@
+"""A model's inputs and outputs in files, and stand-ins for inputs that are not given."""
+
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ge_mlir.api.model import Model
+from ge_mlir.core import dims
+from ge_mlir.core.dtypes import Array, DType
+from ge_mlir.core.errors import GeError
+from ge_mlir.core.files import PathLike, read_head, write_atomically
+
+_DEFAULT_SIZE = 16
+_DAMAGE = (ValueError, OSError, EOFError, NotImplementedError, RuntimeError, zlib.error)
+
+
+def read_inputs(path: PathLike) -> Mapping[str, Any] | Sequence[Array]:
+    """By name or, if the file's arrays have no names, in order."""
+    if not read_head(path, 6).startswith((b"PK", b"\x93NUMPY")):
+        raise GeError(f"'{path}' is not an .npz or .npy file", "write it with numpy.savez")
+    try:
+        loaded = np.load(path, allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return [loaded]
+        with loaded:
+            arrays = dict(loaded)
+    except (*_DAMAGE, zipfile.BadZipFile) as error:
+        raise GeError(f"cannot read '{path}': {error}", "write it again with numpy.savez") from None
+    is_unnamed = list(arrays) == [f"arr_{number}" for number in range(len(arrays))]
+    return list(arrays.values()) if is_unnamed and arrays else arrays
+
+
+def write_outputs(path: PathLike, outputs: Mapping[str, Array]) -> None:
+    """As `.npz`, which has no bf16, so that is widened to f32."""
+    # Not numpy.savez, which takes an output named "file" for its own argument.
+    with write_atomically(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in outputs.items():
+            stored = array.astype(np.float32) if array.dtype == DType.BF16.numpy else array
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, stored, allow_pickle=False)
+
+
+def random_inputs(model: Model, seed: int = 0) -> dict[str, Array]:
+    """Normal floats, and integers that are 0 or 1, so that they suit masks and indices alike.
+
+    A symbolic size is 1 on the first axis, where it is likely a batch, and 16 elsewhere.
+    """
+    signature, generator = model._executor.signature, np.random.default_rng(seed)
+    sizes: dict[str, int] = {}
+    for type in signature.types.values():
+        for axis, dim in enumerate(type.shape):
+            for symbol in dims.symbols_in([dim]):
+                size = _DEFAULT_SIZE if axis else 1
+                limit = signature.limits.get(symbol)
+                sizes.setdefault(symbol, size if not limit or limit.admits(size) else max(limit))
+    inputs = {}
+    for name, type in signature.types.items():
+        shape = dims.evaluate_shape(type.shape, sizes)
+        try:
+            model._executor.device.memory.require_room(dims.evaluate(type.byte_size, sizes))
+        except GeError as error:
+            raise error.within(f"input {name!r}") from None
+        if type.dtype.is_float:
+            values: Array = generator.standard_normal(shape, np.float32)
+        else:
+            values = generator.integers(0, 2, shape, np.uint8)
+        inputs[name] = np.asarray(values).astype(type.dtype.numpy, copy=False)
+    return inputs

@@ -1,0 +1,86 @@
+"""What the commands share: their flags, their exit statuses, and how they report."""
+
+import argparse
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from ge_mlir.core.errors import GeError
+from ge_mlir.core.options import OPTIONS, Options
+from ge_mlir.core.version import VERSION
+
+_INTERRUPTED = 130
+
+
+def new_parser(name: str, description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=name, description=description, allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"ge-mlir {VERSION}")
+    return parser
+
+
+def add_option_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("compiler and device options")
+    for keyword, info in OPTIONS.items():
+        flag = "--" + keyword.replace("_", "-")
+        group.add_argument(flag, dest=keyword, metavar="VALUE", help=info.help)
+
+
+def option_keywords(parser: argparse.ArgumentParser, args: argparse.Namespace) -> dict[str, object]:
+    """The options that were given. A wrong value is wrong usage."""
+    keywords = {name: value for name in OPTIONS if (value := getattr(args, name)) is not None}
+    try:
+        Options().updated(keywords)
+    except GeError as error:
+        parser.error(str(error))
+    return keywords
+
+
+def refuse_overwriting(
+    parser: argparse.ArgumentParser, output: str | None, *inputs: str | None
+) -> None:
+    existing = [path for path in inputs if path and os.path.isfile(path)]
+    if output and os.path.isfile(output) and any(os.path.samefile(output, p) for p in existing):
+        parser.error(f"the output '{output}' would overwrite an input")
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], object]]:
+    """On a terminal, a line that says what is being done and then disappears."""
+    if not sys.stderr.isatty():
+        yield lambda doing: None
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status("") as status:
+        yield lambda doing: status.update(Text(doing))
+
+
+def run_command(
+    parser: argparse.ArgumentParser,
+    job: Callable[[argparse.ArgumentParser, argparse.Namespace], int | None],
+    argv: Sequence[str] | None,
+) -> int:
+    """The exit status: 0 when done, 1 for a bad model or input, 2 for wrong usage."""
+    args = parser.parse_args(argv)
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+        try:
+            status = job(parser, args) or 0
+            sys.stdout.flush()
+            return status
+        except GeError as error:
+            note(f"error: {error}")
+        except MemoryError:
+            note("error: the host is out of memory")
+        except BrokenPipeError:  # the reader has seen enough, as `head` does
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except KeyboardInterrupt:
+            return _INTERRUPTED
+    return 1
