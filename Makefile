@@ -1,0 +1,44 @@
+PYTHON ?= python3
+VENV ?= .venv
+
+.PHONY: run test lint test-unit test-lit test-models bench format
+
+run: $(VENV)/.has-package
+	$(VENV)/bin/ge-run --demo
+
+test: lint test-unit test-lit
+
+lint: $(VENV)/.has-dev
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+test-unit: $(VENV)/.has-dev
+	$(VENV)/bin/pytest -q -n auto
+
+test-lit: $(VENV)/.has-dev
+	$(VENV)/bin/lit -sv test/lit
+
+test-models: $(VENV)/.has-dev $(VENV)/.has-models
+	$(VENV)/bin/pytest -q test/models
+
+bench: $(VENV)/.has-dev $(VENV)/.has-models
+	$(VENV)/bin/python -m benchmarks.latency
+
+format: $(VENV)/.has-dev
+	$(VENV)/bin/ruff check --fix-only .
+	$(VENV)/bin/ruff format .
+
+$(VENV)/pyvenv.cfg:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-package: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(VENV)/bin/pip install -q -e .
+	touch $@
+
+$(VENV)/.has-%: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(VENV)/bin/pip install -q -e ".[$*]"
+	touch $@
+
+.PRECIOUS: $(VENV)/.has-%

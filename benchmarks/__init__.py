@@ -1,0 +1,1 @@
+"""Measurements beside peers, and the real models that they and the model tests run."""

@@ -1,0 +1,10 @@
+import os
+from pathlib import Path
+
+from hypothesis import settings
+
+# Keeps the tests' kernels out of the user's cache.
+os.environ["XDG_CACHE_HOME"] = str(Path(__file__).parents[1] / "build" / "cache")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")

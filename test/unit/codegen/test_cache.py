@@ -1,0 +1,41 @@
+import os
+
+from support.graphs import assert_native_matches, normal
+
+from ge_mlir.codegen import jit
+from ge_mlir.codegen.cache import ObjectCache
+from ge_mlir.dialects.ascend import ops
+
+
+def run(folder):
+    assert_native_matches(lambda b, x: b(ops.Exp, x), normal(40), cache_dir=folder)
+
+
+def test_a_cached_kernel_is_not_compiled_again(tmp_path, monkeypatch):
+    run(tmp_path)
+    monkeypatch.delattr(jit, "optimized")
+    run(tmp_path)
+
+
+def test_a_damaged_entry_is_replaced(tmp_path):
+    run(tmp_path)
+    whole = {path: path.read_bytes() for path in tmp_path.rglob("*.o")}
+    for path, data in whole.items():
+        path.write_bytes(data[:100] + bytes(len(data) - 100))
+    run(tmp_path)
+    assert any(path.read_bytes() == data for path, data in whole.items())
+
+
+def test_a_folder_that_cannot_be_written_is_no_error(tmp_path):
+    (tmp_path / "file").write_text("")
+    run(tmp_path / "file")
+
+
+def test_trimming_keeps_what_was_used_last(tmp_path):
+    cache = ObjectCache(tmp_path, limit=250)
+    for age, key in enumerate("abc"):
+        cache.put(key, bytes(100))
+        os.utime(tmp_path / "kernels" / f"{key}.o", (age, age))
+    cache.get("a")
+    cache.trim()
+    assert [key for key in "abc" if cache.get(key)] == ["a", "c"]

@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+from ml_dtypes import bfloat16
+from support.graphs import assert_native_matches, normal
+
+from ge_mlir.dialects.ascend import ops
+
+
+@pytest.mark.parametrize(
+    ("rows", "depth", "columns"),
+    [(1, 1, 1), (1, 70, 33), (7, 16, 16), (37, 389, 50), (300, 19, 5), (50, 1100, 1030), (3, 0, 4)],
+)
+@pytest.mark.parametrize("is_weight", [True, False])
+def test_matmul(rows, depth, columns, is_weight, options):
+    right = normal(depth, columns)
+
+    def function(b, x, y):
+        return b(ops.Relu, b(ops.BatchMatMulV2, x, right if is_weight else y, normal(columns)))
+
+    assert_native_matches(function, normal(rows, depth), right, **options)
+
+
+@pytest.mark.parametrize("adj_x1", [False, True])
+@pytest.mark.parametrize("adj_x2", [False, True])
+def test_batches_broadcast_and_transpose(adj_x1, adj_x2, options):
+    left = normal(2, 1, *(35, 21) if adj_x1 else (21, 35))
+    right = normal(3, *(19, 35) if adj_x2 else (35, 19))
+
+    def function(b, x, y):
+        flags = {"adj_x1": adj_x1, "adj_x2": adj_x2}
+        return b(ops.BatchMatMulV2, x, y, **flags), b(ops.BatchMatMulV2, x, right, **flags)
+
+    assert_native_matches(function, left, right, **options)
+
+
+def test_one_kernel_takes_any_sizes(options):
+    def sizes(batch, rows, depth, columns):
+        return normal(batch, rows, depth), normal(batch, depth, columns), normal(rows, columns)
+
+    assert_native_matches(
+        lambda b, x, y, z: b(ops.Add, b(ops.BatchMatMulV2, x, y), z),
+        *sizes(2, 5, 7, 3),
+        shapes=[("B", "M", "K"), ("B", "K", "N"), ("M", "N")],
+        more=[sizes(1, 1, 1, 1), sizes(3, 270, 800, 49), sizes(2, 0, 3, 4), sizes(2, 3, 0, 4)],
+        **options,
+    )
+
+
+@pytest.mark.parametrize("dtype", [np.float16, bfloat16, np.float64, np.int32])
+def test_matmul_in_other_types(dtype, options):
+    weight, x = (4 * normal(45, 23)).astype(dtype), (4 * normal(9, 45)).astype(dtype)
+    assert_native_matches(lambda b, x: b(ops.BatchMatMulV2, x, weight), x, **options)
+
+
+def test_a_weight_that_the_epilogue_reads_too(options):
+    def function(b, x):
+        weight = b.constant(normal(20, 20, seed=1))
+        return b(ops.Add, b(ops.BatchMatMulV2, x, weight), weight)
+
+    assert_native_matches(function, normal(20, 20), **options)
+
+
+@pytest.mark.parametrize(
+    ("image", "filter", "attributes"),
+    [
+        ((1, 3, 30, 41), (20, 3, 7, 7), {"strides": (1, 1, 2, 2), "pads": (3, 3, 3, 3)}),
+        ((2, 24, 9, 11), (17, 24, 3, 3), {"pads": (1, 0, 2, 1)}),
+        ((1, 64, 19, 19), (48, 64, 3, 3), {"pads": (1, 1, 1, 1)}),
+        ((1, 420, 5, 5), (33, 420, 2, 2), {}),
+        ((2, 40, 7, 6), (8, 40, 1, 1), {"strides": (1, 1, 2, 3)}),
+        ((1, 18, 12, 12), (5, 18, 3, 2), {"dilations": (1, 1, 2, 3), "padding_mode": "SAME"}),
+        ((1, 64, 6, 6), (32, 32, 3, 3), {"groups": 2, "pads": (1, 1, 1, 1)}),
+        ((2, 12, 6, 6), (9, 4, 3, 3), {"groups": 3}),
+        ((2, 21, 9, 8), (21, 1, 3, 3), {"groups": 21, "pads": (1, 1, 1, 1)}),
+    ],
+)
+def test_convolution(image, filter, attributes, options):
+    def function(b, x):
+        y = b(ops.Conv2D, x, normal(*filter), normal(filter[0]), **attributes)
+        return b(ops.Relu6, y)
+
+    assert_native_matches(function, normal(*image), **options)
+
+
+def test_convolutions_on_any_image_size(options):
+    def function(b, x, filter):
+        y = b(ops.Conv2D, x, normal(20, 3, 3, 3), strides=(1, 1, 2, 2), pads=(1, 1, 1, 1))
+        return b(ops.Add, b(ops.Conv2D, y, filter, pads=(1, 1, 1, 1)), y)
+
+    filter = normal(20, 20, 3, 3)
+    assert_native_matches(
+        function,
+        *(normal(1, 3, 9, 9), filter),
+        shapes=[("N", 3, "H", "W"), filter.shape],
+        more=[(normal(2, 3, 1, 40), filter), (normal(3, 3, 37, 2), filter)],
+        **options,
+    )

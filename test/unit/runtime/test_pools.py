@@ -1,0 +1,35 @@
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ge_mlir as ge
+from ge_mlir.core.chips import Chip
+from ge_mlir.runtime.memory import DeviceMemory
+from ge_mlir.runtime.pools import L1Pool
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(0, 3 << 20)), max_size=60))
+def test_blocks_never_overlap_and_all_come_back(actions):
+    memory = DeviceMemory(Chip("test", 1 << 30))
+    pool, live = L1Pool(memory), []
+    for is_free, number in actions:
+        if is_free and live:
+            pool.free(live.pop(number % len(live))[0])
+        else:
+            live.append((pool.allocate(number), number))
+        assert all(a + max(size, 1) <= b for (a, size), (b, _) in pairwise(sorted(live)))
+    for address, _ in live:
+        pool.free(address)
+    pool.trim()
+    assert pool.in_use == pool.reserved == memory.in_use == 0
+
+
+def test_the_chip_bounds_a_pool():
+    pool = L1Pool(DeviceMemory(Chip("test", 8 << 20)))
+    pool.free(pool.allocate(5 << 20))
+    pool.allocate(6 << 20)
+    with pytest.raises(ge.GeError, match="out of memory") as error:
+        pool.allocate(3 << 20)
+    assert error.value.status is ge.Status.MEMALLOC_FAILED

@@ -1,0 +1,110 @@
+import re
+from importlib.resources import files
+
+import numpy as np
+import onnx
+import pytest
+from onnx.helper import make_node
+from support.graphs import assert_close, normal
+from support.onnx_models import model_of, oracle
+
+from ge_mlir.tools import compile, opt, run
+
+DIGITS = files("ge_mlir") / "demo" / "digits.onnx"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def test_the_demo_classifies(capsys):
+    assert run.main(["--demo"]) == 0
+    assert int(re.search(r"right: (\d+) of 360", capsys.readouterr().out)[1]) > 345
+
+
+@pytest.mark.parametrize("path", ["a.mlir", "b.mlir", "c.mlir", "digits.gem"])
+def test_every_stage_runs_to_the_same_result(path):
+    inputs = {"image": normal(3, 1, 8, 8)}
+    np.savez("in.npz", **inputs)
+    assert opt.main([str(DIGITS), "-o", "a.mlir"]) == 0
+    assert opt.main(["a.mlir", "-p", "ge-optimize", "-o", "b.mlir"]) == 0
+    assert opt.main(["b.mlir", "-p", "ge-lower", "-o", "c.mlir"]) == 0
+    assert compile.main([str(DIGITS)]) == 0
+    assert run.main([path, "--input", "in.npz", "--output", "out.npz"]) == 0
+    assert_close(np.load("out.npz")["probabilities"], oracle(DIGITS, inputs)[0])
+
+
+def test_random_inputs_are_announced_and_seeded(capsys):
+    for name in ("a.npz", "b.npz"):
+        assert run.main([str(DIGITS), "-o", name]) == 0
+    assert "using random inputs (seed 0)" in capsys.readouterr().err
+    np.testing.assert_array_equal(*(np.load(n)["probabilities"] for n in ("a.npz", "b.npz")))
+
+
+def failure(arguments, folder, capsys):
+    before = set(folder.iterdir())
+    assert run.main([*arguments, "--output", "out.npz"]) == 1
+    assert set(folder.iterdir()) == before
+    return capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(b"", "is empty"), (DIGITS.read_bytes()[:3000], "damaged"), (b"\x7fELF", "not a model")],
+    ids=["empty", "cut", "other"],
+)
+def test_a_damaged_file(content, message, folder, capsys):
+    (folder / "m.onnx").write_bytes(content)
+    assert message in failure(["m.onnx"], folder, capsys)
+
+
+def test_unsupported_ops_are_listed_at_once(folder, capsys):
+    nodes = [make_node("Foo", ["x"], ["a"], "first"), make_node("Bar", ["a"], ["y"], "second")]
+    onnx.save(model_of(nodes, {"x": normal(2)}), "m.onnx")
+    message = failure(["m.onnx"], folder, capsys)
+    assert all(word in message for word in ("Foo", "'first'", "Bar", "'second'"))
+
+
+@pytest.mark.parametrize(
+    ("inputs", "message"),
+    [
+        ({"other": np.array([1])}, "missing input 'ids'"),
+        ({"ids": np.array([[1]])}, "input 'ids' has shape [1, 1]; the model expects [1]"),
+        ({"ids": np.array([9])}, "index 9 is out of range"),
+        ({"ids": np.array([{}], object)}, "cannot read 'in.npz'"),
+    ],
+)
+def test_wrong_inputs(inputs, message, folder, capsys):
+    lookup = make_node("Gather", ["table", "ids"], ["y"], "lookup")
+    onnx.save(model_of([lookup], {"ids": np.array([1])}, {"table": normal(4, 20)}), "m.onnx")
+    np.savez("in.npz", **inputs)
+    assert message in failure(["m.onnx", "--input", "in.npz"], folder, capsys)
+
+
+@pytest.mark.parametrize("outputs", [["big"], ["y"]])
+def test_a_tensor_larger_than_the_device(outputs, folder, capsys):
+    nodes = [
+        make_node("Expand", ["x", "shape"], ["big"], "grow"),
+        make_node("MatMul", ["big", "big"], ["square"]),
+        make_node("ReduceMax", ["square"], ["y"]),
+    ]
+    weights = {"shape": np.array([1 << 20, 1 << 20])}
+    onnx.save(model_of(nodes, {"x": normal(1)}, weights, outputs), "m.onnx")
+    assert re.search("'grow'.*out of memory.*4.0 TiB", failure(["m.onnx"], folder, capsys))
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        (run, []),
+        (run, [str(DIGITS), "--threads", "0"]),
+        (opt, [str(DIGITS), "-p", "ge-nothing"]),
+        (compile, [str(DIGITS), "-o", str(DIGITS)]),
+    ],
+)
+def test_wrong_usage_is_status_2(tool, arguments):
+    with pytest.raises(SystemExit) as exit:
+        tool.main(arguments)
+    assert exit.value.code == 2
