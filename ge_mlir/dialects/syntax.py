@@ -154,15 +154,29 @@ def _print_argument(printer: Printer, argument: SSAValue) -> None:
     printer.print_attribute(argument.type)
 
 
+def _parse_optional_value(parser: Parser) -> SSAValue | None:
+    """Operands are written without types, so they must be defined before they are used."""
+    if (operand := parser.parse_optional_unresolved_operand()) is None:
+        return None
+    values = parser.ssa_values.get(operand.operand_name, ())
+    if operand.index >= len(values):
+        parser.raise_error(f"%{operand.operand_name} is used before its definition", operand.span)
+    return values[operand.index]
+
+
+def _parse_value(parser: Parser) -> SSAValue:
+    return parser.expect(lambda: _parse_optional_value(parser), "expected an operand")
+
+
 def _parse_operand(parser: Parser) -> SSAValue | None:
-    return None if parser.parse_optional_keyword("none") else parser.parse_operand()
+    return None if parser.parse_optional_keyword("none") else _parse_value(parser)
 
 
 def _parse_field(parser: Parser, field: Operands[Any]) -> Any:
     if field.arity != "variadic":
         return _parse_operand(parser)
     return parser.parse_optional_undelimited_comma_separated_list(
-        parser.parse_optional_operand, parser.parse_operand
+        lambda: _parse_optional_value(parser), lambda: _parse_value(parser)
     )
 
 

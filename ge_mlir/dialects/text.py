@@ -63,7 +63,7 @@ def parse_module(text: str, name: str = "<text>", verified: bool = True) -> Modu
     except ParseError as error:
         place = error.span.get_location()
         line = text.split("\n")[place.line - 1].strip()[:160]
-        raise GeError(f"{name}:{place.line}:{place.col + 1}: {error.msg}\n    {line}") from None
+        raise GeError(f"{name}:{place.line}:{place.col}: {error.msg}\n    {line}") from None
     except RecursionError:
         raise GeError(f"{name}: regions or expressions are nested too deeply") from None
     except (DiagnosticException, ValueError, IndexError, KeyError, AssertionError) as error:

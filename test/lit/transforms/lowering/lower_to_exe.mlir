@@ -1,0 +1,35 @@
+// RUN: ge-opt %s --split-input-file -p ge-lower-to-exe | filecheck %s
+
+// Equal launches share a kernel, a reshape is a view, and a buffer is freed after its last use.
+// CHECK: exe.kernel @relu_0 on vector
+// CHECK-NOT: exe.kernel @relu_1
+// CHECK: exe.init
+// CHECK: exe.load_weight %own, [1.0, 2.0]
+// CHECK: exe.main
+// CHECK: %[[A:.*]] = exe.alloc %l2 : !exe.buffer<[N, 2], f32>
+// CHECK-NEXT: exe.launch @relu_0 on %stream ins(%x) outs(%[[A]]) loc("first")
+// CHECK-NEXT: %[[B:.*]] = exe.alloc %l2
+// CHECK-NEXT: exe.launch @relu_0 on %stream ins(%[[A]]) outs(%[[B]])
+// CHECK-NEXT: exe.free %[[A]]
+// CHECK: exe.view
+// CHECK: exe.copy
+// CHECK: exe.deinit
+// CHECK-NEXT: exe.free %w
+ascend.Graph (%x: !ascend.tensor<[N, 2], f32>) {
+  %w = ascend.Const {value = [1.0, 2.0]} : !ascend.tensor<[2], f32>
+  %flat = ascend.Const {value = [-1]} : !ascend.tensor<[1], i64>
+  %a = ascend.Relu(%x) : !ascend.tensor<[N, 2], f32> loc("first")
+  %b = ascend.Relu(%a) : !ascend.tensor<[N, 2], f32>
+  %c = ascend.Mul(%b, %w) : !ascend.tensor<[N, 2], f32>
+  %y = ascend.Reshape(%c, %flat) : !ascend.tensor<[2*N], f32>
+  ascend.NetOutput(%y)
+}
+
+// -----
+
+// CHECK: exe.kernel @reshape_0 on aicpu {reason = "the shape of Reshape's result depends on data"}
+// CHECK: exe.launch_dynamic @reshape_0
+ascend.Graph (%x: !ascend.tensor<[6], f32>, %shape: !ascend.tensor<[2], i64>) {
+  %y = ascend.Reshape(%x, %shape) : !ascend.tensor<[_0, _1], f32>
+  ascend.NetOutput(%y)
+}
