@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +18,30 @@ def _made_once(name: str, write: Callable[[Path], object]) -> Path:
         FOLDER.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=FOLDER) as partial:
             write(Path(partial) / "model.onnx")
-            Path(partial).rename(FOLDER / name)
+            if not (FOLDER / name).exists():  # another process may have been faster
+                Path(partial).rename(FOLDER / name)
     return FOLDER / name / "model.onnx"
+
+
+def _exported(name: str, make: Callable[[Any], Any], example: dict[str, Array]) -> Path:
+    """The first output of the model that `make` takes from transformers, at the example's sizes."""
+
+    def export(path: Path) -> None:
+        import torch
+        import transformers
+
+        class FirstOutput(torch.nn.Module):
+            def __init__(self) -> None:
+                super().__init__()
+                self.model = make(transformers)
+
+            def forward(self, *inputs: torch.Tensor) -> Any:
+                return self.model(**dict(zip(example, inputs)))[0]
+
+        inputs = tuple(map(torch.from_numpy, example.values()))
+        torch.onnx.export(FirstOutput().eval(), inputs, path, input_names=[*example], verbose=False)
+
+    return _made_once(name, export)
 
 
 def minilm() -> Path:
@@ -30,16 +53,51 @@ def minilm() -> Path:
     return _made_once("minilm", download)
 
 
-def resnet50() -> Path:
-    def export(path: Path) -> None:
+def bert_base() -> Path:
+    def make(transformers: Any) -> Any:
+        return transformers.AutoModel.from_pretrained("google-bert/bert-base-uncased")
+
+    return _exported("bert_base_1x128", make, tokens(1, 128))
+
+
+def distilgpt2() -> Path:
+    def make(transformers: Any) -> Any:
+        family = transformers.AutoModelForCausalLM
+        return family.from_pretrained("distilbert/distilgpt2", use_cache=False)
+
+    return _exported("distilgpt2_1x64", make, prompt(64))
+
+
+def _classifier(name: str) -> Callable[[Any], Any]:
+    return lambda transformers: transformers.AutoModelForImageClassification.from_pretrained(name)
+
+
+def vit_base() -> Path:
+    return _exported("vit_base_1", _classifier("google/vit-base-patch16-224"), images(1))
+
+
+def resnet50(batch: int = 1) -> Path:
+    name = "resnet50" if batch == 1 else f"resnet50_{batch}"
+    return _exported(name, _classifier("microsoft/resnet-50"), images(batch))
+
+
+def mobilenet_v2() -> Path:
+    """With seeded random weights, and BatchNorm statistics that keep activations of order 1."""
+
+    def make(transformers: Any) -> Any:
         import torch
-        from transformers import AutoModelForImageClassification
 
-        model = AutoModelForImageClassification.from_pretrained("microsoft/resnet-50").eval()
-        example = (torch.zeros(1, 3, 224, 224),)
-        torch.onnx.export(model, example, path, input_names=["pixel_values"], verbose=False)
+        torch.manual_seed(0)
+        config = transformers.MobileNetV2Config(num_labels=1000, tf_padding=False)
+        model = transformers.MobileNetV2ForImageClassification(config).train()
+        for layer in model.modules():
+            if isinstance(layer, torch.nn.BatchNorm2d):
+                layer.momentum = 1
+        with torch.no_grad():
+            model(torch.from_numpy(images(4)["pixel_values"]))
+        return model
 
-    return _made_once("resnet50", export)
+    return _exported("mobilenet_v2_1", make, images(1))
 
 
 def tokens(batch: int, length: int) -> dict[str, Array]:
@@ -48,6 +106,10 @@ def tokens(batch: int, length: int) -> dict[str, Array]:
     lengths = np.linspace(length, (length + 1) // 2, batch)
     mask = (np.arange(length) < lengths[:, None]).astype(np.int64)
     return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+
+
+def prompt(length: int) -> dict[str, Array]:
+    return {"input_ids": tokens(1, length)["input_ids"]}
 
 
 def images(batch: int) -> dict[str, Array]:
