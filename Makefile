@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 
-.PHONY: run test lint test-unit test-lit test-models bench format
+.PHONY: run test lint test-unit test-lit test-models test-frameworks fixtures bench format
 
 run: $(VENV)/.has-package
 	$(VENV)/bin/ge-run --demo
@@ -22,6 +22,12 @@ test-lit: $(VENV)/.has-dev
 
 test-models: $(VENV)/.has-dev $(VENV)/.has-models
 	$(VENV)/bin/pytest -q test/models
+
+test-frameworks: $(VENV)/.has-dev
+	PYTHONPATH=test $(VENV)/bin/python -m frameworks.compare
+
+fixtures: $(VENV)/.has-dev
+	PYTHONPATH=test $(VENV)/bin/python -m frameworks.compare --fixtures
 
 bench: $(VENV)/.has-dev $(VENV)/.has-models
 	$(VENV)/bin/python -m benchmarks.latency
