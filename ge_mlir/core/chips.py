@@ -10,15 +10,16 @@ class Chip:
     name: str
     memory_size: int
     """A limit, not a reservation. From public reports; none is from a vendor's datasheet."""
+    has_bf16: bool
 
 
 CHIPS = {
     chip.name: chip
     for chip in (
-        Chip("Ascend910B1", 64 * _GIB),
-        Chip("Ascend910B2", 64 * _GIB),
-        Chip("Ascend910B4", 32 * _GIB),
-        Chip("Ascend910A", 32 * _GIB),
-        Chip("Ascend310P3", 48 * _GIB),
+        Chip("Ascend910B1", 64 * _GIB, True),
+        Chip("Ascend910B2", 64 * _GIB, True),
+        Chip("Ascend910B4", 32 * _GIB, True),
+        Chip("Ascend910A", 32 * _GIB, False),
+        Chip("Ascend310P3", 48 * _GIB, False),
     )
 }

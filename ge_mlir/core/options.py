@@ -12,6 +12,7 @@ import platformdirs
 from ge_mlir.core.chips import CHIPS
 from ge_mlir.core.errors import GeError
 from ge_mlir.core.input_shapes import InputShapes, parse_input_shapes
+from ge_mlir.core.precision import MODES, OLDER_MODES, MixList, parse_keep_list, parse_mix_list
 
 MAX_THREADS = 256
 
@@ -79,10 +80,36 @@ class Options:
     precision: str = _option(
         lambda: "origin",
         OptionInfo(
-            _one_of("origin"),
-            "origin keeps the model's element types",
+            _one_of(*MODES),
+            f"the types that ops compute in: {', '.join(MODES)}",
             "ge.exec.precision_mode_v2",
             "--precision_mode_v2",
+        ),
+    )
+    precision_mode: str | None = _option(
+        lambda: None,
+        OptionInfo(
+            _one_of(*OLDER_MODES),
+            "sets the precision by GE's older names, such as force_fp16 or allow_mix_precision",
+            "ge.exec.precision_mode",
+            "--precision_mode",
+        ),
+    )
+    modify_mixlist: MixList = _option(
+        tuple,
+        OptionInfo(
+            parse_mix_list,
+            "a JSON file that moves op types between the mixed modes' lists",
+            "ge.exec.modify_mixlist",
+            "--modify_mixlist",
+        ),
+    )
+    keep_dtype: tuple[str, ...] = _option(
+        tuple,
+        OptionInfo(
+            parse_keep_list,
+            "a file of nodes, one on each line, that keep their types in any precision",
+            atc_flag="--keep_dtype",
         ),
     )
     opt_level: str = _option(
@@ -145,6 +172,11 @@ class Options:
                     changes[keyword] = OPTIONS[keyword].parse(value)
                 except GeError as error:
                     raise error.within(f"option {keyword}") from None
+        if "precision_mode" in changes:
+            if "precision" in changes:
+                message = "precision_mode and precision (precision_mode_v2) are both set"
+                raise GeError(message, "they are two names for one setting; give only one")
+            changes["precision"] = OLDER_MODES[changes["precision_mode"]]
         return replace(self, **changes)
 
 

@@ -28,6 +28,7 @@ from ge_mlir.transforms.lowering.plan_memory import PlanMemory
 from ge_mlir.transforms.lowering.sink import SinkLaunches
 from ge_mlir.transforms.lowering.zero_copy import ZeroCopy
 from ge_mlir.transforms.passes import Compilation, Pass, Pipeline
+from ge_mlir.transforms.precision.assign_precision import AssignPrecision
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Optimize(Pipeline):
         fuses = options.opt_level == "O3"
         simplify = [SetInputShapes(), Dce(), FoldConstants(), InferShapes(), Canonicalize(), Cse()]
         fuse_ops = [RecognizeLayerNorm(), RecognizeGelu(), FuseConv(), FuseMatmul()]
-        prepare = [Decompose(), FoldConstants(), Dce(), AssignFormats()]
+        prepare = [AssignPrecision(), Decompose(), FoldConstants(), Dce(), AssignFormats()]
         return [
             *simplify,
             *(fuse_ops if fuses else []),

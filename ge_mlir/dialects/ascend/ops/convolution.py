@@ -17,21 +17,22 @@ from ge_mlir.dialects.ascend.formula import (
     contract,
     reduce,
 )
+from ge_mlir.dialects.ascend.ops.matmul import product_dtype
 from ge_mlir.dialects.ascend.ops.windows import WindowOp, tap_views, window_position
 from ge_mlir.dialects.ascend.rules import (
-    common_dtype,
     require,
     require_rank,
     require_shape,
     whole_axis,
 )
 from ge_mlir.dialects.fields import Attr
-from ge_mlir.dialects.kinds import INT
+from ge_mlir.dialects.kinds import BOOL, INT
 
 
 class Convolution(WindowOp):
     filter = operand()
     bias = optional_operand()
+    half_to_float = Attr(BOOL, False)
 
     def pixel(self, position: Position, guarded: list[int], read: Reader) -> Scalar:
         return read.padded(self.x, position, guarded, constant(0, self.x.type.dtype)).widened()
@@ -57,7 +58,7 @@ class Conv2D(Convolution):
     groups = Attr(INT, 1)
 
     def infer(self) -> TensorType:
-        dtype = common_dtype(self.x, self.filter, self.bias)
+        dtype = product_dtype(self.x, self.filter, self.bias, self.half_to_float)
         batch, channels, *image = require_rank(self.x, 4, "the image")
         filters, depth, *window = require_rank(self.filter, 4, "the filter")
         require(self.groups > 0, "groups must be positive")
@@ -103,12 +104,13 @@ class DepthwiseConv2D(Convolution):
     fusion = "source"
 
     def infer(self) -> TensorType:
-        common_dtype(self.x, self.filter, self.bias)
+        dtype = product_dtype(self.x, self.filter, self.bias, self.half_to_float)
         batch, channels, *image = require_rank(self.x, 4, "the image")
         window = require_rank(self.filter, 4, "the filter")[:2]
         require_shape(self.filter, (*window, channels, 1), "the filter")
         require_shape(self.bias, (channels,), "the bias")
-        return self.x.type.having((batch, channels, *(s.count for s in self.slides(image, window))))
+        shape = (batch, channels, *(slide.count for slide in self.slides(image, window)))
+        return self.x.type.having(shape, dtype=dtype)
 
     def compute(self, x: Array, filter: Array, bias: Array | None) -> Array:
         wide = self.x.type.dtype.arithmetic.numpy

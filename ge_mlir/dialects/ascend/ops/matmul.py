@@ -28,6 +28,16 @@ from ge_mlir.dialects.fields import Attr
 from ge_mlir.dialects.kinds import BOOL
 
 
+def product_dtype(x1: Value, x2: Value, bias: Value | None, half_to_float: bool) -> DType:
+    """The type of a product and of its bias. `half_to_float` leaves the f32 sums unrounded."""
+    if not half_to_float:
+        return common_dtype(x1, x2, bias)
+    dtype = common_dtype(x1, x2)
+    require(dtype.is_float and dtype.size == 2, f"half_to_float takes 16-bit floats, not {dtype}")
+    require(bias is None or bias.type.dtype is DType.F32, "half_to_float takes an f32 bias")
+    return DType.F32
+
+
 def _matrices(value: Value, transposed: bool) -> tuple[Shape, Dim, Dim]:
     require(value.type.rank >= 2, f"takes matrices, not {value.type.describe()}")
     *batch, rows, columns = value.type.shape
@@ -45,9 +55,10 @@ class BatchMatMulV2(AscendOp):
     bias = optional_operand()
     adj_x1 = Attr(BOOL, False)
     adj_x2 = Attr(BOOL, False)
+    half_to_float = Attr(BOOL, False)
 
     def infer(self) -> TensorType:
-        dtype = common_dtype(self.x1, self.x2, self.bias)
+        dtype = product_dtype(self.x1, self.x2, self.bias, self.half_to_float)
         require(dtype is not DType.BOOL, "does not take bool")
         left_batch, rows, depth = _matrices(self.x1, self.adj_x1)
         right_batch, right_depth, columns = _matrices(self.x2, self.adj_x2)

@@ -1,0 +1,1 @@
+"""Choosing each op's float type."""

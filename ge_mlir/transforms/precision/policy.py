@@ -1,0 +1,98 @@
+"""Which ops a precision mode computes in 16 bits."""
+
+import re
+import warnings
+from enum import Enum
+
+from ge_mlir.analysis.op_families import is_cube_work, only_moves
+from ge_mlir.core.dtypes import DType
+from ge_mlir.core.errors import GeWarning
+from ge_mlir.core.options import Options
+from ge_mlir.core.precision import MODES
+from ge_mlir.dialects.ascend import AscendOp, Value, ops
+from ge_mlir.dialects.ascend.base import OPS, Literal
+from ge_mlir.dialects.locations import names_in
+
+BY_TYPE = "OpType::"
+"""Starts a line of a keep list that names every op of a type, as in ATC."""
+
+_WIDE_RANGE = {
+    *("Exp", "Expm1", "Log", "Log1p", "Pow", "Square", "SquaredDifference", "Reciprocal"),
+    *("Rsqrt", "Softplus", "Sinh", "Cosh", "Tan", "Cumsum"),
+}
+_ALSO_MEANS = {
+    "MatMul": "BatchMatMul",
+    "Gemm": "BatchMatMul",
+    "GEMM": "BatchMatMul",
+    "Conv": "Conv2D",
+    "Div": "RealDiv",
+    "Pow": "Square",
+    "BiasAdd": "Add",
+    "BatchNorm": "BNInfer",
+}
+
+
+class Colour(Enum):
+    """Always lowered, lowered if its operands are, or never lowered."""
+
+    WHITE = "white-list"
+    GRAY = "gray-list"
+    BLACK = "black-list"
+
+
+def _classes_named(kind: str) -> list[type[AscendOp]]:
+    """The ops that stand for GE's op type `kind`, whatever its version."""
+
+    def stem(name: str) -> str:
+        return re.sub(r"V\d$", "", name)
+
+    stems = (stem(kind), _ALSO_MEANS.get(stem(kind)))
+    found = [op_class for name, op_class in OPS.items() if stem(name) in stems]
+    if not found:
+        warnings.warn(f"there is no op type {kind!r}, so listing it has no effect", GeWarning, 2)
+    return found
+
+
+def _usual_colour(op_class: type[AscendOp]) -> Colour:
+    if is_cube_work(op_class):
+        return Colour.WHITE
+    sums = op_class.fusion == "reduction" and getattr(op_class, "combine", "") not in ("max", "min")
+    return Colour.BLACK if sums or op_class.kind() in _WIDE_RANGE else Colour.GRAY
+
+
+class Policy:
+    """Is asked about each op in program order, after its producers have been lowered."""
+
+    def __init__(self, options: Options) -> None:
+        self.mode = options.precision
+        self.low = MODES[self.mode] or DType.F32
+        self.lowers = (DType.F32, DType.BF16) if self.mode == "fp16" else (DType.F32,)
+        self.kept_names = {name for name in options.keep_dtype if not name.startswith(BY_TYPE)}
+        kinds = (name.removeprefix(BY_TYPE) for name in set(options.keep_dtype) - self.kept_names)
+        self._kept_classes = {op_class for kind in kinds for op_class in _classes_named(kind)}
+        self._kept: set[object] = set()
+        self._colours: dict[type[AscendOp], Colour] = {}
+        for name, change, kind in options.modify_mixlist:
+            for op_class in _classes_named(kind):
+                if change == "to-add":
+                    self._colours[op_class] = Colour(name)
+                elif _usual_colour(op_class) is Colour(name):
+                    self._colours[op_class] = Colour.GRAY
+
+    def wants_low(self, op: AscendOp, operands: list[Value]) -> bool:
+        """`operands` are the floats that flow through `op`."""
+        computed = [value for value in operands if not isinstance(value.owner, Literal)]
+        # A reshape between two kept ops must not round what passes between them.
+        is_kept = only_moves(op) and any(value.owner in self._kept for value in computed)
+        is_kept |= type(op) in self._kept_classes
+        if is_kept or not self.kept_names.isdisjoint(names_in(op.location)):
+            self._kept.add(op)
+            return False
+        if self.mode == "fp16":
+            return True
+        if self.mode == "cube_fp16in_fp32out":
+            return is_cube_work(op)
+        colour = self._colours.get(type(op)) or _usual_colour(type(op))
+        if colour is Colour.GRAY and not isinstance(op, ops.Cast):
+            return bool(computed) and all(value.type.dtype is self.low for value in computed)
+        return colour is Colour.WHITE
