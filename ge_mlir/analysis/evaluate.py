@@ -76,6 +76,12 @@ def _run(
             return [sizes.astype(op.dtype.numpy).reshape(op.shape)]
         case ops.Fused():
             return region(0, operands)
+        case ops.Function():
+            return []
+        case ops.PartitionedCall():
+            callee = op.callee
+            outer = {name: size for name, size in bindings.items() if name not in callee.symbols}
+            return evaluate(callee.body, operands, outer, observer)
         case ops.If():
             return region(0 if is_true(operands[0]) else 1, operands[1:])
         case ops.Case():

@@ -59,7 +59,7 @@ class _Opt:
     def transform(self, module: ModuleOp) -> ModuleOp:
         compilation = Compilation(self.options, observers=[self._after_pass])
         compilation.run(self.passes, module)
-        self.rewrites += compilation.rewrites
+        self.rewrites += compilation.journal.by_pattern
         return module
 
     def _after_pass(self, step: Pass, module: ModuleOp, seconds: float) -> None:

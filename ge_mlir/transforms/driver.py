@@ -7,7 +7,7 @@ names over, removes what has died, and revisits what may now match.
 
 from __future__ import annotations
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
@@ -19,6 +19,7 @@ from ge_mlir.core.errors import GeError, Status
 from ge_mlir.dialects.ascend import AscendOp, Builder, Value, ops
 from ge_mlir.dialects.ascend.base import Literal
 from ge_mlir.dialects.locations import describe, merged_location
+from ge_mlir.transforms.journal import Journal
 
 OpT = TypeVar("OpT", bound=AscendOp)
 Replacement: TypeAlias = Value | Sequence[Value] | None
@@ -32,10 +33,26 @@ class Rewriter(Builder):
     def __init__(self, graph: ops.Graph, before: Operation) -> None:
         super().__init__(graph, before)
         self.made: list[AscendOp] = []
+        self.replaced: list[tuple[AscendOp, Sequence[Value]]] = []
+        self.has_declined = False
 
     def insert(self, op: OpT) -> OpT:
         self.made.append(op)
         return super().insert(op)
+
+    def decline(self) -> Value | None:
+        """For a pattern that has found its ops, but must leave them: a match without effect."""
+        self.has_declined = True
+        return None
+
+    def also_replace(self, op: AscendOp, values: Sequence[Value]) -> None:
+        """Replace a second op, if the pattern fires."""
+        self.replaced.append((op, values))
+
+    def move_after(self, value: Value) -> None:
+        """Insert from now on where `value` has just been defined, ahead of all its users."""
+        owner = value.owner
+        self.before = owner.first_op if isinstance(owner, Block) else owner.next_op
 
     def remake(self, op: OpT, **changes: Any) -> OpT:
         """A copy of `op`, with the operands and attributes named in `changes` replaced."""
@@ -79,6 +96,9 @@ def is_unused(op: Operation) -> bool:
 def erase(op: Operation) -> None:
     op.detach()
     op.erase()
+    if isinstance(op, ops.Const):
+        # An op is part of a cycle, so its weight would otherwise stay until the collector runs.
+        op.properties.clear()
 
 
 def erase_dead(start: Sequence[Operation]) -> list[Operation]:
@@ -95,30 +115,36 @@ def erase_dead(start: Sequence[Operation]) -> list[Operation]:
     return erased
 
 
-def rewrite(graph: ops.Graph, patterns: Sequence[Pattern]) -> Counter[str]:
-    """Apply `patterns` until none fires, and count those that did."""
+def rewrite(graph: ops.Graph, patterns: Sequence[Pattern], journal: Journal) -> None:
+    """Apply `patterns` until none fires."""
     by_class: dict[type, list[Pattern]] = {}
-    pending = deque(op for block in blocks_in(graph) for op in block.ops)
-    queued, budget = set(pending), _REWRITES_PER_OP * (len(pending) + 10)
-    fired: list[str] = []
+
+    def candidates(op: Operation) -> list[Pattern]:
+        if (found := by_class.get(type(op))) is None:
+            found = by_class[type(op)] = [p for p in patterns if isinstance(op, p.roots)]
+        return found
+
+    everything = [op for block in blocks_in(graph) for op in block.ops]
+    budget = journal.total + _REWRITES_PER_OP * (len(everything) + 10)
+    pending = deque(filter(candidates, everything))
+    queued = set(pending)
     while pending:
         op = pending.popleft()
         queued.discard(op)
         if op.parent is None or not isinstance(op, AscendOp) or is_unused(op):
             continue
-        if type(op) not in by_class:
-            by_class[type(op)] = [p for p in patterns if isinstance(op, p.roots)]
-        for candidate in by_class[type(op)]:
-            if (affected := _apply(candidate, op, Rewriter(graph, op))) is not None:
-                fired.append(candidate.name)
-                pending.extendleft(reversed([new for new in affected if new not in queued]))
-                queued.update(affected)
+        rewriter = Rewriter(graph, op)
+        for candidate in candidates(op):
+            if (affected := _apply(candidate, op, rewriter)) is not None:
+                journal.rewrote(candidate.name, op)
+                fresh = [new for new in affected if new not in queued and candidates(new)]
+                pending.extendleft(reversed(fresh))
+                queued.update(fresh)
                 break
-        if len(fired) > budget:
-            names = ", ".join(sorted(set(fired[-_REWRITES_PER_OP:])))
-            message = f"rewriting does not end; these patterns keep firing: {names}"
-            raise GeError(message, "make one of them decline", Status.INTERNAL_ERROR)
-    return Counter(fired)
+            if rewriter.has_declined:
+                journal.declined(op)
+        if journal.total > budget:
+            raise journal.endless()
 
 
 def _apply(candidate: Pattern, op: AscendOp, rewriter: Rewriter) -> list[Operation] | None:
@@ -128,20 +154,48 @@ def _apply(candidate: Pattern, op: AscendOp, rewriter: Rewriter) -> list[Operati
     except GeError as error:
         raise error.within(describe(op)) from None
     if replacement is None:
-        erase_dead(rewriter.made)
+        if rewriter.made:
+            erase_dead(rewriter.made)
+            rewriter.before, rewriter.made, rewriter.replaced = op, [], []
         return None
     values = [replacement] if isinstance(replacement, SSAValue) else list(replacement)
+    replaced = [(op, values), *rewriter.replaced]
+    for old, new in replaced:
+        _check_types(candidate, old, new)
+    users = [use.operation for old, _ in replaced for result in old.results for use in result.uses]
+    for old, new in replaced:
+        for result, value in zip(old.results, new):
+            result.replace_all_uses_with(value)
+    sources = [value.owner for old, _ in replaced for value in old.operands]
+    dead = _erase_replaced([old for old, _ in replaced], rewriter.made)
+    made = [new for new in rewriter.made if new.parent is not None]
+    if working := [new for new in made if not isinstance(new, Literal)]:
+        location = merged_location(old for old in reversed(dead) if not isinstance(old, Literal))
+        for new_op in working:
+            new_op.location = location if op.parent is None else op.location
+    # An op that is now its operand's only user may absorb that operand's producer.
+    heirs = [
+        value.first_use.operation
+        for source in sources
+        if isinstance(source, Operation) and not isinstance(source, Literal)
+        for value in source.results
+        if value.first_use and value.has_one_use()
+    ]
+    return list(dict.fromkeys([*made, *users, *heirs]))
+
+
+def _erase_replaced(replaced: list[AscendOp], made: list[AscendOp]) -> list[Operation]:
+    """A replacement takes over the effects of an op, and the symbols that it binds."""
+    sources = [v.owner for op in replaced for v in op.operands if isinstance(v.owner, Operation)]
+    is_rebound = any(binds_symbols(op) for op in made)
+    gone = [op for op in replaced if is_rebound or not binds_symbols(op)]
+    for op in gone:
+        erase(op)
+    return [*gone, *erase_dead([*made, *sources])]
+
+
+def _check_types(candidate: Pattern, op: AscendOp, values: Sequence[Value]) -> None:
     if [value.type for value in values] != list(op.result_types):
         old, new = (", ".join(v.type.describe() for v in vs) for vs in (op.outputs, values))
         message = f"pattern {candidate.name} replaces {old} of {describe(op)} with {new}"
         raise GeError(message, "a replacement must have the same types", Status.INTERNAL_ERROR)
-    users = [use.operation for result in op.results for use in result.uses]
-    for result, value in zip(op.results, values):
-        result.replace_all_uses_with(value)
-    dead = erase_dead([*rewriter.made, op])
-    made = [new for new in rewriter.made if new.parent is not None]
-    location = merged_location(old for old in reversed(dead) if not isinstance(old, Literal))
-    for new_op in made:
-        if not isinstance(new_op, Literal):
-            new_op.location = location if op.parent is None else op.location
-    return list(dict.fromkeys([*made, *users]))

@@ -1,7 +1,8 @@
-"""The two pipelines, and the table of every pass by name."""
+"""The two pipelines and their stages, and the table of every pass by name."""
 
 import difflib
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
@@ -21,14 +22,88 @@ from ge_mlir.transforms.graph.dce import Dce
 from ge_mlir.transforms.graph.decompose import Decompose
 from ge_mlir.transforms.graph.fold_constants import FoldConstants
 from ge_mlir.transforms.graph.infer_shapes import InferShapes
+from ge_mlir.transforms.graph.inline import Inline
+from ge_mlir.transforms.graph.remove_dead_branches import RemoveDeadBranches
 from ge_mlir.transforms.graph.set_input_shapes import SetInputShapes
+from ge_mlir.transforms.hooks import (
+    AfterAssignStreams,
+    AfterBuiltinFusion,
+    AfterInferShape,
+    AfterPlacement,
+    BeforeInferShape,
+    BeforePlacement,
+)
 from ge_mlir.transforms.kernels.fuse_kernels import FuseKernels
 from ge_mlir.transforms.lowering.lower_to_exe import LowerToExe
 from ge_mlir.transforms.lowering.plan_memory import PlanMemory
 from ge_mlir.transforms.lowering.sink import SinkLaunches
 from ge_mlir.transforms.lowering.zero_copy import ZeroCopy
-from ge_mlir.transforms.passes import Compilation, Pass, Pipeline
+from ge_mlir.transforms.passes import Compilation, FixedPoint, Pass, Pipeline, Stage
 from ge_mlir.transforms.precision.assign_precision import AssignPrecision
+
+
+@dataclass(frozen=True)
+class Prepare(Stage):
+    """From a graph as imported to one without functions, whose shapes are as known as can be."""
+
+    name = "ge-prepare"
+    steps = (
+        Inline(),
+        BeforeInferShape(),
+        SetInputShapes(),
+        Dce(),
+        FoldConstants(),
+        InferShapes(),
+        AfterInferShape(),
+    )
+
+
+@dataclass(frozen=True)
+class Rewrite(FixedPoint):
+    """Simplifies and fuses, until no pass has anything left to do."""
+
+    name = "ge-rewrite"
+    steps = (
+        Canonicalize(),
+        FoldConstants(),
+        RemoveDeadBranches(),
+        Cse(),
+        RecognizeLayerNorm(),
+        RecognizeGelu(),
+        FuseConv(),
+        FuseMatmul(),
+    )
+
+
+@dataclass(frozen=True)
+class OptimizeGraph(Stage):
+    """Everything that does not depend on the device."""
+
+    name = "ge-optimize-graph"
+    steps = (Rewrite(), AfterBuiltinFusion())
+
+
+@dataclass(frozen=True)
+class Specialize(Stage):
+    """Chooses the ops, element types and formats that suit the device."""
+
+    name = "ge-specialize"
+    steps = (
+        AssignPrecision(),
+        Decompose(),
+        FoldConstants(),
+        Dce(),
+        BeforePlacement(),
+        AssignFormats(),
+    )
+
+
+@dataclass(frozen=True)
+class FormKernels(Stage):
+    """Groups ops into kernels, and puts those in order."""
+
+    name = "ge-form-kernels"
+    steps = (FuseKernels(),)
 
 
 @dataclass(frozen=True)
@@ -36,39 +111,38 @@ class Optimize(Pipeline):
     """From a graph as imported to one that is ready to lower. O1 leaves out all fusion."""
 
     name = "ge-optimize"
-
-    def passes(self, options: Options) -> list[Pass]:
-        fuses = options.opt_level == "O3"
-        simplify = [SetInputShapes(), Dce(), FoldConstants(), InferShapes(), Canonicalize(), Cse()]
-        fuse_ops = [RecognizeLayerNorm(), RecognizeGelu(), FuseConv(), FuseMatmul()]
-        prepare = [AssignPrecision(), Decompose(), FoldConstants(), Dce(), AssignFormats()]
-        return [
-            *simplify,
-            *(fuse_ops if fuses else []),
-            *prepare,
-            *([FuseKernels()] if fuses else []),
-        ]
+    steps = (Prepare(), OptimizeGraph(), Specialize(), FormKernels())
 
 
 @dataclass(frozen=True)
-class Lower(Pipeline):
+class Lower(Stage):
     """From a graph to a module that the runtime can run."""
 
     name = "ge-lower"
-
-    def passes(self, options: Options) -> list[Pass]:
-        return [LowerToExe(), ZeroCopy(), SinkLaunches(), PlanMemory()]
+    steps = (
+        AfterPlacement(),
+        AfterAssignStreams(),
+        LowerToExe(),
+        ZeroCopy(),
+        SinkLaunches(),
+        PlanMemory(),
+    )
 
 
 def compile_module(module: ModuleOp, compilation: Compilation) -> None:
     compilation.run([Optimize(), Lower()], module)
 
 
+def _within(steps: Iterable[Pass]) -> Iterator[Pass]:
+    for step in steps:
+        yield step
+        if isinstance(step, Pipeline):
+            yield from _within(step.passes(Options()))
+
+
 def all_passes() -> dict[str, type[Pass]]:
     """Every pass, in the order in which the pipelines first run it."""
-    pipelines = (Optimize(), Lower())
-    steps = [step for pipeline in pipelines for step in (pipeline, *pipeline.passes(Options()))]
-    return {step.name: type(step) for step in steps}
+    return {step.name: type(step) for step in _within((Optimize(), Lower()))}
 
 
 def parse_pipeline(text: str) -> list[Pass]:

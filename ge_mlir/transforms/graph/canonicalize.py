@@ -90,6 +90,7 @@ class Canonicalize(PatternPass):
     """Removes ops that do nothing, and gives equal things one spelling."""
 
     name = "ge-canonicalize"
+    level = "O1"
     patterns = (
         drop_unchanged,
         drop_whole_slice,

@@ -18,6 +18,7 @@ class Cse(Pass):
     """Merges pure ops, constants included, that compute the same thing."""
 
     name = "ge-cse"
+    level = "O1"
 
     def run(self, module: ModuleOp, compilation: Compilation) -> None:
         for block in blocks_in(graph_in(module)):
@@ -30,7 +31,7 @@ class Cse(Pass):
                         for old, new in zip(op.results, equals[0].results):
                             old.replace_all_uses_with(new)
                         erase(op)
-                        compilation.rewrites["cse"] += 1
+                        compilation.journal.rewrote("merge_equal_ops", op)
             for equals in seen.values():
                 if len(equals) > 1 and not isinstance(equals[0], Literal):
                     equals[0].location = merged_location(equals)

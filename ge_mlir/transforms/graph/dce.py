@@ -16,9 +16,10 @@ class Dce(Pass):
     """Removes pure ops whose results, and the sizes that they bind, nothing needs."""
 
     name = "ge-dce"
+    level = "O1"
 
     def run(self, module: ModuleOp, compilation: Compilation) -> None:
-        compilation.rewrites["dce"] += _sweep(graph_in(module).body)
+        compilation.journal.rewrote("drop_unused_op", times=_sweep(graph_in(module).body))
 
 
 def _sweep(block: Block) -> int:

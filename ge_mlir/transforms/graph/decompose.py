@@ -54,4 +54,5 @@ class Decompose(PatternPass):
     """Spells BNInfer, Tile and depthwise Conv2D as ops that fuse and run better."""
 
     name = "ge-decompose"
+    level = "O1"
     patterns = (batch_norm_to_affine, tile_to_broadcast, conv_to_depthwise)

@@ -10,8 +10,7 @@ from ge_mlir.core.formats import Format
 from ge_mlir.core.weights import Weight
 from ge_mlir.dialects.ascend import AscendOp, Builder, TensorType, Value, ops
 from ge_mlir.dialects.ascend.folding import fold
-from ge_mlir.dialects.ascend.ops.structure import graph_in
-from ge_mlir.transforms.driver import Rewriter, pattern, rewrite
+from ge_mlir.transforms.driver import Rewriter, pattern
 from ge_mlir.transforms.matching import producer
 from ge_mlir.transforms.passes import Compilation, Pass
 
@@ -47,6 +46,7 @@ class FoldConstants(Pass):
     """Folds ops on constants, unless a result outgrows both its operands and `max_elements`."""
 
     name = "ge-fold-constants"
+    level = "O1"
     max_elements: int = 1 << 20
 
     def run(self, module: ModuleOp, compilation: Compilation) -> None:
@@ -56,8 +56,7 @@ class FoldConstants(Pass):
             held = dims.total(c.value.size for c in constants if c and _takes_memory(c.value))
             return folded(op, b, max(self.max_elements, dims.evaluate(held, {})))
 
-        patterns = [store_constant_converted, fold_constants]
-        compilation.rewrites += rewrite(graph_in(module), patterns)
+        compilation.rewrite(module, [store_constant_converted, fold_constants])
 
 
 def _takes_memory(weight: Weight) -> bool:

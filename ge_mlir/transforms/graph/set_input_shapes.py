@@ -10,8 +10,8 @@ from ge_mlir.core.errors import GeError, quote_names
 from ge_mlir.core.input_shapes import ANY_SIZE, Range
 from ge_mlir.dialects.ascend.ops.structure import graph_in
 from ge_mlir.dialects.signature import Limit
-from ge_mlir.transforms.graph.infer_shapes import refine
 from ge_mlir.transforms.passes import Compilation, Pass
+from ge_mlir.transforms.refine import Refiner
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class SetInputShapes(Pass):
                 raise GeError(f"input_shape makes {name!r} {given}; the model expects {expected}")
         graph.limits = tuple(Limit(*limit) for limit in limits.items() if limit[0] not in fixed)
         if fixed:
-            refine(graph, fixed)
+            Refiner(graph, fixed).run()
 
 
 def _constrain(

@@ -120,13 +120,15 @@ class FuseKernels(Pass):
     """Fuses elementwise work and views with the product, reduction or gather beside them."""
 
     name = "ge-fuse-kernels"
+    level = "O3"
 
     def run(self, module: ModuleOp, compilation: Compilation) -> None:
         for block in list(blocks_in(graph_in(module))):
             grouping = _Grouping(block)
             for root in reversed(grouping.ops):
-                if root.parent is not None and len(members := grouping.grow(root)) > 1:
-                    compilation.rewrites["fuse_kernel"] += _fuse(members, block)
+                members = grouping.grow(root) if root.parent else []
+                if len(members) > 1 and _fuse(members, block):
+                    compilation.journal.rewrote("fuse_kernel", root)
 
 
 def _fuse(members: list[AscendOp], block: Block) -> bool:

@@ -32,4 +32,4 @@ class ZeroCopy(Pass):
             alloc.result.replace_all_uses_with(direct.result)
             for op in (copy, output, alloc, *frees):
                 erase(op)
-            compilation.rewrites["zero_copy"] += 1
+            compilation.journal.rewrote("zero_copy")

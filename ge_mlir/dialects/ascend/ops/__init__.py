@@ -3,6 +3,7 @@
 from ge_mlir.dialects.ascend.ops.binary import *
 from ge_mlir.dialects.ascend.ops.constants import *
 from ge_mlir.dialects.ascend.ops.convolution import *
+from ge_mlir.dialects.ascend.ops.functions import *
 from ge_mlir.dialects.ascend.ops.indexing import *
 from ge_mlir.dialects.ascend.ops.matmul import *
 from ge_mlir.dialects.ascend.ops.normalization import *

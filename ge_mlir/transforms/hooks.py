@@ -1,0 +1,60 @@
+"""The places in the pipelines at which users' passes run."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from ge_mlir.core.options import Options
+from ge_mlir.transforms.passes import FixedPoint, Pass
+
+USER_PASSES: dict[str, tuple[str, Pass]] = {}
+"""By name, each with its stage, in the order in which they were registered."""
+
+
+@dataclass(frozen=True)
+class Hook(FixedPoint):
+    stage: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        cls.name = "ge-user-" + cls.stage.replace("_", "-")
+
+    def passes(self, options: Options) -> list[Pass]:
+        return [step for stage, step in USER_PASSES.values() if stage == self.stage]
+
+
+class BeforeInferShape(Hook):
+    """Users' passes that see the graph as imported."""
+
+    stage = "before_infer_shape"
+
+
+class AfterInferShape(Hook):
+    """Users' passes that see the final shapes, and constants folded."""
+
+    stage = "after_infer_shape"
+
+
+class AfterBuiltinFusion(Hook):
+    """Users' passes that see the simplified and fused ops."""
+
+    stage = "after_builtin_fusion"
+
+
+class BeforePlacement(Hook):
+    """Users' passes that see the final element types, but no formats or kernels yet."""
+
+    stage = "before_placement"
+
+
+class AfterPlacement(Hook):
+    """Users' passes that see formats, fused kernels and engines."""
+
+    stage = "after_placement"
+
+
+class AfterAssignStreams(Hook):
+    """Users' passes that see the streams, and may change them."""
+
+    stage = "after_assign_streams"
+
+
+STAGES = tuple(hook.stage for hook in Hook.__subclasses__())
