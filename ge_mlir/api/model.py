@@ -10,6 +10,7 @@ from ge_mlir.api.graph import Graph, TensorSpec, specs_of
 from ge_mlir.api.model_file import write_gem
 from ge_mlir.api.sources import read_source
 from ge_mlir.api.summary import Summary
+from ge_mlir.api.variables import StatefulRun, Variables
 from ge_mlir.core.dtypes import Array
 from ge_mlir.core.errors import GeError, quote_names
 from ge_mlir.core.files import PathLike
@@ -31,21 +32,24 @@ class Model:
 
     def __init__(self, module: ModuleOp, options: Options, progress: Progress) -> None:
         self._module = module
+        self.variables = Variables()
+        """The model's own, by name. They start from their initial values at each load."""
         self._executor = Executor(
             module,
             options,
             lambda done, total: progress(f"generating kernel {done + 1} of {total}"),
         )
+        self._state = StatefulRun(module, self._executor, self.variables)
 
     @property
     def inputs(self) -> list[TensorSpec]:
         main = self._executor.program.main
-        return specs_of(main.input_names, main.inputs)
+        return self._state.visible(specs_of(main.input_names, main.inputs))
 
     @property
     def outputs(self) -> list[TensorSpec]:
         main = self._executor.program.main
-        return specs_of(main.output_names, main.outputs)
+        return self._state.visible(specs_of(main.output_names, main.outputs))
 
     @cached_property
     def summary(self) -> Summary:
@@ -53,7 +57,7 @@ class Model:
 
     def run(self, inputs: Inputs) -> dict[str, Array]:
         """The outputs by name, in order, for inputs by name or in order. Any thread may call it."""
-        return self._executor.run(inputs)
+        return self._state.run(inputs)
 
     def save(self, path: PathLike) -> None:
         """Write a `.gem` file, for `load_model`."""

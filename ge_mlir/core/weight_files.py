@@ -23,13 +23,17 @@ def looks_like_safetensors(head: bytes) -> bool:
 
 def write_weights(file: BinaryIO, weights: Iterable[Weight], metadata: Mapping[str, str]) -> None:
     """Write each distinct weight under its digest."""
+    write_named(file, {weight.digest: weight for weight in weights}, metadata)
+
+
+def write_named(file: BinaryIO, weights: Mapping[str, Weight], metadata: Mapping[str, str]) -> None:
     # Widest elements first, which aligns every tensor although the format allows no gaps.
-    distinct = {w.digest: w for w in sorted(weights, key=lambda weight: -weight.dtype.size)}
+    ordered = dict(sorted(weights.items(), key=lambda item: -item[1].dtype.size))
     header: dict[str, object] = {"__metadata__": dict(metadata)}
     offset = 0
-    for digest, weight in distinct.items():
+    for name, weight in ordered.items():
         end = offset + weight.size * weight.dtype.size
-        header[digest] = {
+        header[name] = {
             "dtype": weight.dtype.name,
             "shape": weight.shape,
             "data_offsets": (offset, end),
@@ -38,7 +42,7 @@ def write_weights(file: BinaryIO, weights: Iterable[Weight], metadata: Mapping[s
     text = json.dumps(header, separators=(",", ":")).encode()
     text += b" " * (-(len(text) + _LENGTH_BYTES) % 64)
     file.write(len(text).to_bytes(_LENGTH_BYTES, "little") + text)
-    for weight in distinct.values():
+    for weight in ordered.values():
         for chunk in weight.chunks():
             file.write(chunk.data)
 

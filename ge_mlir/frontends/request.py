@@ -15,3 +15,5 @@ class Request:
     tags: Sequence[str] | None = None
     input_shape: InputShapes = field(default_factory=dict)
     """Shapes that replace those in the file, which may be missing or too specific."""
+    targets: Sequence[str] = ()
+    """Nodes to run for their effects, beside what the outputs need. `outputs` may then be empty."""

@@ -23,6 +23,7 @@ from ge_mlir.dialects.ascend.base import (
     variadic_operand,
 )
 from ge_mlir.dialects.ascend.ops.constants import Dims
+from ge_mlir.dialects.ascend.ops.state import Variable
 from ge_mlir.dialects.ascend.rules import require
 from ge_mlir.dialects.fields import Attr
 from ge_mlir.dialects.kinds import STRINGS
@@ -93,7 +94,7 @@ def _check_bound(block: Block, outer: frozenset[str]) -> None:
                 _check_bound(region.block, frozenset(bound))
             needed = {name for value in op.outputs for name in value.type.symbols}
             needed |= dims.symbols_in(op.value) if isinstance(op, Dims) else set()
-            if not needed <= bound and op.is_data_dependent:
+            if not needed <= bound and (isinstance(op, Variable) or op.is_data_dependent):
                 bound |= {str(dim) for value in op.outputs for dim in value.type.shape}
         require(needed <= bound, f"nothing binds the size {min(needed - bound, default='')}")
 

@@ -1,0 +1,141 @@
+"""The storage of variables, and running a model that reads and updates it."""
+
+import threading
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+
+from ge_mlir.api.graph import TensorSpec
+from ge_mlir.core.dtypes import Array, DType
+from ge_mlir.core.errors import GeError, quote_names
+from ge_mlir.core.files import PathLike, read_head, write_atomically
+from ge_mlir.core.weight_files import looks_like_safetensors, read_weights, write_named
+from ge_mlir.core.weights import Weight
+from ge_mlir.dialects.ascend import TensorType
+from ge_mlir.dialects.ascend.folding import constant_array
+from ge_mlir.dialects.ascend.ops.state import VARIABLE_PREFIX, Variable, can_hold
+from ge_mlir.runtime.executor import Executor
+from ge_mlir.runtime.inputs import Inputs
+
+
+class UnknownVariable(GeError, KeyError):
+    """Also a KeyError, so that `in` and `get` work as on any mapping."""
+
+
+class Variables(Mapping[str, Array]):
+    """Variables by name. Reading gives a copy, and `variables[name] = value` takes one."""
+
+    def __init__(self) -> None:
+        self._types: dict[str, TensorType] = {}
+        self._values: dict[str, Array] = {}
+        self._lock = threading.RLock()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self._values))
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._values
+
+    def __getitem__(self, name: str) -> Array:
+        with self._lock:
+            return self._held(name).copy()
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self.update({name: value})
+
+    def update(self, values: Mapping[str, Any]) -> None:
+        """Set several variables: all of them, or none if one does not fit."""
+        with self._lock:
+            self._values |= {name: self._fitted(name, value) for name, value in values.items()}
+
+    def save(self, path: PathLike) -> None:
+        """Write the values, as they are between two runs, to a safetensors file."""
+        with self._lock, write_atomically(path) as file:
+            write_named(file, {name: Weight.of(held) for name, held in self._values.items()}, {})
+
+    def restore(self, path: PathLike) -> None:
+        """Set the variables that a file from `save` holds, before or after adding their graphs."""
+        if not looks_like_safetensors(read_head(path)):
+            raise GeError(f"'{path}' is not a safetensors file", "write it with variables.save")
+        self.update(read_weights(path)[0])
+
+    def _held(self, name: str) -> Array:
+        if name in self._values:
+            return self._values[name]
+        if name in self._types:
+            hint = f"run what initialises it, or set variables[{name!r}]"
+            raise UnknownVariable(f"variable {name!r} has no value yet", hint)
+        hint = f"there are {quote_names(self._values) or 'none'}"
+        raise UnknownVariable(f"there is no variable {name!r}", hint)
+
+    def _fitted(self, name: str, value: Any) -> Array:
+        array = np.array(value, order="C")
+        if (type := self._types.get(name)) is None:
+            DType.of(array.dtype)
+            return array
+        if np.can_cast(array.dtype, type.dtype.numpy, "same_kind"):
+            array = array.astype(type.dtype.numpy, copy=False)
+        _require_holds(name, type, TensorType.of(array.shape, DType.of(array.dtype)))
+        return array
+
+    def _declare(self, module: ModuleOp) -> list[str]:
+        """Take in the variables of `module`. One that is here already keeps its value."""
+        found = [op for op in module.walk() if isinstance(op, Variable)]
+        with self._lock:
+            for op in found:
+                if (held := self._values.get(op.shared_name)) is not None:
+                    given = TensorType.of(held.shape, DType.of(held.dtype))
+                    _require_holds(op.shared_name, op.y.type, given)
+            for op in found:
+                self._types[op.shared_name] = op.y.type
+                if op.shared_name not in self and (first := constant_array(op.initial)) is not None:
+                    self._values[op.shared_name] = np.array(first, order="C")
+        return [op.shared_name for op in found]
+
+
+def _require_holds(name: str, type: TensorType, given: TensorType) -> None:
+    if not can_hold(type, given):
+        message = f"variable {name!r} is {type.describe()}, and cannot hold {given.describe()}"
+        raise GeError(message, "variables are shared by name; give different ones different names")
+
+
+class StatefulRun:
+    """Runs a model whose variables were lifted: feeds their values, and stores the new ones.
+
+    Runs that share variables take turns, so none sees another half done.
+    """
+
+    def __init__(self, module: ModuleOp, executor: Executor, variables: Variables) -> None:
+        self._executor, self._variables = executor, variables
+        self._lifted = {VARIABLE_PREFIX + name: name for name in variables._declare(module)}
+        main = executor.program.main
+        self._read = {key: self._lifted[key] for key in main.input_names if key in self._lifted}
+        self._updated = {key: self._lifted[key] for key in main.output_names if key in self._lifted}
+        self._input_names = [key for key in main.input_names if key not in self._lifted]
+
+    def visible(self, specs: list[TensorSpec]) -> list[TensorSpec]:
+        return [spec for spec in specs if spec.name not in self._lifted]
+
+    def run(self, inputs: Inputs) -> dict[str, Array]:
+        if not self._lifted:
+            return self._executor.run(inputs)
+        variables, given = self._variables, self._by_name(inputs)
+        with variables._lock:
+            held = {key: variables._held(name) for key, name in self._read.items()}
+            outputs = self._executor.run({**given, **held})
+            variables._values |= {name: outputs.pop(key) for key, name in self._updated.items()}
+        return outputs
+
+    def _by_name(self, inputs: Inputs) -> Mapping[str, Any]:
+        if isinstance(inputs, Mapping):
+            return inputs
+        listed = inputs if isinstance(inputs, list | tuple) else [inputs]
+        if len(listed) != len(self._input_names):
+            hint = f"the model takes {quote_names(self._input_names) or 'no inputs'}"
+            raise GeError(f"expected {len(self._input_names)} inputs, but got {len(listed)}", hint)
+        return dict(zip(self._input_names, listed))
