@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from xdsl.ir import Block, BlockArgument
 
@@ -25,6 +26,8 @@ class Element:
     position: Position
     guards: tuple[tuple[Index, Dim], ...] = ()
     """Indices that may leave their bounds. The load then gives its last argument instead."""
+    is_padded: bool = False
+    """Whether the last axis has room for a whole vector beyond what matters."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +38,57 @@ class Stage:
     value: Scalar
     target: Element
 
+    @cached_property
+    def _products(self) -> tuple[Scalar | None, Scalar | None]:
+        folds = _folds(self.value)
+        if not folds or not _suits_cube(outer := folds[-1]) or outer.detail[1] not in self.axes:
+            return None, None
+        if len(folds) == 1:
+            return outer, None
+        inner = [fold for fold in folds[:-1] if fold.kind == "contract"]
+        is_chain = len(inner) == 1 and _is_chain(self.value, outer, inner[0])
+        return (outer, inner[0]) if is_chain else (None, None)
+
     @property
     def product(self) -> Scalar | None:
         """The matrix product that the stage is built around, if the cube can run it."""
-        folds = [node for node in nodes(self.value) if node.kind in ("contract", "reduce")]
-        if len(folds) == 1 and folds[0].kind == "contract" and folds[0].dtype is DType.F32:
-            return folds[0] if folds[0].detail[1] in self.axes else None
-        return None
+        return self._products[0]
+
+    @property
+    def inner_product(self) -> Scalar | None:
+        """One whose rows become the left operand of `product`, as the scores do in attention."""
+        return self._products[1]
+
+
+def _folds(*roots: Scalar, stop: Scalar | None = None) -> list[Scalar]:
+    below = nodes(*roots, stop={stop: None} if stop else None)
+    return [node for node in below if node.kind in ("contract", "reduce")]
+
+
+def _suits_cube(fold: Scalar) -> bool:
+    return fold.kind == "contract" and fold.dtype is DType.F32
+
+
+def _is_chain(root: Scalar, outer: Scalar, inner: Scalar) -> bool:
+    row = (inner.detail[1],)
+    indirect = (node for node in nodes(root) if node.kind in ("load", "index"))
+    return (
+        _suits_cube(inner)
+        and outer.detail[0].axes == row
+        and not (outer.detail[0].group or inner.detail[0].group)
+        and not _folds(root, outer.args[1], *inner.args, stop=outer)
+        and not _folds(*indirect)
+        and all(fold is inner or fold.detail.axes == row for fold in _folds(outer.args[0]))
+    )
+
+
+def rewritten(root: Scalar, replacements: Mapping[Scalar, Scalar]) -> Scalar:
+    """`root` with some nodes replaced, on none of which an index depends."""
+    new = dict(replacements)
+    for node in nodes(root, stop=replacements):
+        if any(arg in new for arg in node.args):
+            new[node] = replace(node, args=tuple(new.get(arg, arg) for arg in node.args))
+    return new.get(root, root)
 
 
 class _Reader:
@@ -55,7 +102,7 @@ class _Reader:
 
     def _read(self, value: Value, position: Position) -> Scalar:
         if isinstance(value, BlockArgument):
-            return _load(Element(value.index, value.type, position))
+            return load(Element(value.index, value.type, position))
         op = value.owner
         assert isinstance(op, AscendOp)
         if len(op.results) > 1:
@@ -70,10 +117,10 @@ class _Reader:
         if not isinstance(value, BlockArgument):
             raise NotNative("it pads a value that is not in memory")
         guards = tuple((position[axis], value.type.shape[axis]) for axis in axes)
-        return _load(Element(value.index, value.type, position, guards), fill)
+        return load(Element(value.index, value.type, position, guards), fill)
 
 
-def _load(element: Element, *fill: Scalar) -> Scalar:
+def load(element: Element, *fill: Scalar) -> Scalar:
     indirect = tuple(scalar for index in element.position for scalar in index.scalars)
     return Scalar("load", element.type.dtype, (*indirect, *fill), element)
 

@@ -13,12 +13,12 @@ from typing import NamedTuple, Protocol
 
 import xxhash
 
-from ge_mlir.codegen.llvm import I32, I64, PTR, Function, Type, Value
+from ge_mlir.codegen.llvm import I32, I64, PTR, VOID, Function, Operand, Type, Value
 from ge_mlir.core.dims import Bindings, Dim
 from ge_mlir.core.dtypes import Array
 
-SCRATCH_SIZE = 2 << 20
-"""Bytes that each core has to itself."""
+SCRATCH_SIZE = 8 << 20
+"""Bytes that each core has to itself. Few kernels touch more than the first quarter."""
 
 
 class Unit(NamedTuple):
@@ -39,6 +39,11 @@ class Schedule(NamedTuple):
     grain: int
     """How many items a core takes at a time."""
     parameters: tuple[int, ...] = ()
+
+    @staticmethod
+    def of_blocks(items: int, cores: int, parameters: tuple[int, ...]) -> Schedule:
+        """For items that are each worth taking alone, unless there are very many."""
+        return Schedule(items, max(items // (16 * cores), 1), parameters)
 
 
 Scheduler = Callable[[Bindings, int], Schedule]
@@ -79,7 +84,9 @@ class EntryBuilder(Function):
         self.buffers = [self._argument(number, PTR) for number in range(buffer_count)]
         self.schedule = [self._argument(buffer_count + n, I64) for n in range(parameter_count)]
         self.failed = self.variable(self.constant(0, I32))
+        self._first_size = buffer_count + parameter_count
         self._sizes: dict[Dim, Value] = {}
+        self._helpers: dict[Unit, None] = {}
 
     def _argument(self, number: int, type: Type) -> Value:
         with self.at_start():
@@ -89,10 +96,13 @@ class EntryBuilder(Function):
         if isinstance(size, int):
             return self.constant(size)
         if size not in self._sizes:
-            number = len(self.buffers) + len(self.schedule) + len(self._sizes)
-            self._sizes[size] = self._argument(number, I64)
+            self._sizes[size] = self._argument(self._first_size + len(self._sizes), I64)
         return self._sizes[size]
 
-    def entry(self, stem: str, schedule: Scheduler, *helpers: Unit) -> Entry:
+    def call_helper(self, helper: Unit, *args: Operand) -> None:
+        self._helpers[helper] = None
+        self.call(helper.name, VOID, *(self.like(arg, I64) for arg in args))
+
+    def entry(self, stem: str, schedule: Scheduler) -> Entry:
         self.finish(self.failed.get())
-        return Entry(Unit.of(self, stem), tuple(self._sizes), schedule, helpers)
+        return Entry(Unit.of(self, stem), tuple(self._sizes), schedule, tuple(self._helpers))

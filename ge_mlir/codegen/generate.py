@@ -5,8 +5,11 @@ from collections.abc import Container
 from xdsl.ir import Block
 
 from ge_mlir.analysis.kernel_form import Stage, stages_of
-from ge_mlir.codegen.cube.kernel import cube_entry
-from ge_mlir.codegen.cube.product import Panels, Product
+from ge_mlir.codegen.cube.chain import chain_entry
+from ge_mlir.codegen.cube.kernel import product_entry
+from ge_mlir.codegen.cube.panels import Panels
+from ge_mlir.codegen.cube.product import Product
+from ge_mlir.codegen.cube.winograd import Winograd, winograd_entry
 from ge_mlir.codegen.entry import NativeKernel, Packing
 from ge_mlir.codegen.target import Target
 from ge_mlir.codegen.vector import vector_entry
@@ -28,16 +31,26 @@ def generate(kernel: Block, constants: Container[int], target: Target) -> Native
         if (node := stage.product) is None:
             entries.append(vector_entry(stage, buffer_count))
             continue
-        product, panels = Product.of(stage, node), None
+        if inner := stage.inner_product:
+            entries.append(chain_entry(stage, node, inner, buffer_count, target))
+            continue
+        product = Product.of(stage, node)
         weight = product.right_element
-        if weight and weight.buffer in constants and _load_count(stages, weight.buffer) == 1:
-            panels = Panels.of(product)
-            packings.update({weight.buffer: panels} if panels else {})
-        entries.append(cube_entry(stage, product, panels, buffer_count, target))
+        is_private = (
+            weight and weight.buffer in constants and _use_count(stages, weight.buffer) == 1
+        )
+        if not (weight and is_private and (panels := Panels.of(product, target))):
+            entries.append(product_entry(product, None, buffer_count, target))
+        elif winograd := Winograd.of(product, panels):
+            packings[weight.buffer] = winograd.terms
+            entries.append(winograd_entry(winograd, buffer_count, target))
+        else:
+            packings[weight.buffer] = panels
+            entries.append(product_entry(product, panels, buffer_count, target))
     return NativeKernel(tuple(entries), packings)
 
 
-def _load_count(stages: list[Stage], buffer: int) -> int:
+def _use_count(stages: list[Stage], buffer: int) -> int:
     """How many nodes use what is loaded from `buffer`."""
     args = (arg for stage in stages for node in nodes(stage.value) for arg in node.args)
     roots = (stage.value for stage in stages)

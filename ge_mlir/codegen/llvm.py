@@ -267,10 +267,13 @@ class Function:
     def maximum(self, a: Operand, b: Operand) -> Value:
         return self.intrinsic("smax", self.like(a, I64), b)
 
+    def local_array(self, type: Type, count: int = 1) -> Value:
+        with self.at_start():
+            return self.emit(PTR, f"alloca {type}, i64 {count}")
+
     def variable(self, initial: Operand) -> Variable:
         value = self.like(initial, I64)
-        with self.at_start():
-            slot = self.emit(PTR, f"alloca {value.type}")
+        slot = self.local_array(value.type)
         slot.store(value)
         return Variable(slot, value.type)
 

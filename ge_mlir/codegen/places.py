@@ -81,7 +81,7 @@ class Place:
     def load(self, element: Element, fill: Value | None) -> Value:
         f, stride = self.f, self._stride(element)
         # Padding is there to be read, and masked loads are slower.
-        has_tail = stride != 0 and not self._is_whole_block(element)
+        has_tail = stride != 0 and not (element.is_padded or self._is_whole_block(element))
         tail = self.lanes.mask if self.lanes and has_tail else None
         if fill is None:
             return self._element(element, stride, tail)
@@ -155,7 +155,7 @@ class Place:
             return
         address, mask = self.nest.addresses[element], self.lanes.mask
         end = address.blocked.offset + self.lanes.axis.extent
-        if self._is_whole_block(element) and end == address.blocked_size:
+        if element.is_padded or (self._is_whole_block(element) and end == address.blocked_size):
             mask = None  # only padding lies beyond
         store(self._pointer(element, stride != 1), self.f.splat(stored, LANES), mask)
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
+from ge_mlir.analysis.kernel_form import Element
 from ge_mlir.codegen import primitives
 from ge_mlir.codegen.addressing import LANES
 from ge_mlir.codegen.entry import EntryBuilder
@@ -24,12 +25,18 @@ _MAX_UNROLLED = 3
 _MAX_F32_TERMS = 4096  # beyond this, a sum in f32 drifts
 
 
+class Stash(NamedTuple):
+    """A costly node that a reduction leaves at `home`, for the final pass to read back."""
+
+    node: Scalar
+    home: Element
+
+
 @dataclass(frozen=True)
 class Scope(Place):
     lane_axis: Axis | None = None
     """The axis whose loops take 16 steps at once."""
-    stash: Scalar | None = None
-    """A costly node that a reduction leaves in the target, for the final pass to read back."""
+    stash: Stash | None = None
 
     @staticmethod
     def outermost(f: EntryBuilder, nest: Nest, lane_axis: Axis | None) -> Scope:
@@ -147,6 +154,13 @@ class Scope(Place):
                 inner = varying.union(r.axes) if (r := reduction_of(node)) else varying
                 pending += [(arg, inner) for arg in node.args]
 
+    def finish(self, root: Scalar) -> None:
+        """Store `root` at the nest's target."""
+        assert self.nest.target is not None
+        if self.stash:
+            self.values[self.stash.node] = self.load(self.stash.home, None)
+        self.store(self.nest.target, self.value(root))
+
     def value(self, root: Scalar) -> Value:
         pending = [root]
         while pending:
@@ -175,8 +189,8 @@ class Scope(Place):
             case "cast":
                 return primitives.cast(args[0], node.args[0].dtype, node.dtype)
             case "kept":
-                if node is self.stash and self.nest.target:
-                    self.store(self.nest.target, args[0])
+                if self.stash and node is self.stash.node:
+                    self.store(self.stash.home, args[0])
                 return args[0]
         return primitives.apply(node.kind, node.args[-1].dtype, args)
 

@@ -16,6 +16,8 @@ class Target:
     tile_rows: int
     tile_panels: int
     """A product's accumulators, rows by panels of 16 columns, fill most of the vector registers."""
+    pairs_bf16: bool = False
+    """Whether products of bf16 take two steps of their depth at once."""
 
     @property
     def is_x86(self) -> bool:
@@ -53,4 +55,4 @@ def host_target(max_isa: str = "host") -> Target:
         if dropped := {name for name in features if name.startswith(prefixes)}:
             features, cpu = features - dropped, lesser_cpu
     tile = (14, 2) if "avx512f" in features else (6, 1) if "avx" in features else (2, 1)
-    return Target(triple, cpu, frozenset(features), *tile)
+    return Target(triple, cpu, frozenset(features), *tile, "avx512bf16" in features)

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from ge_mlir.analysis.kernel_form import Stage
+from ge_mlir.analysis.kernel_form import Element, Stage
 from ge_mlir.codegen.entry import Entry, EntryBuilder, Schedule
 from ge_mlir.codegen.nest import Nest, reduction_of, typical
-from ge_mlir.codegen.scope import Scope
+from ge_mlir.codegen.scope import Scope, Stash
 from ge_mlir.core import dims
 from ge_mlir.core.dims import Bindings
-from ge_mlir.dialects.ascend.formula import Axis, Scalar
+from ge_mlir.dialects.ascend.formula import Axis
 
 _COST_WORTH_SHARING = 4000
 _CHUNKS_PER_CORE = 4
@@ -27,15 +27,10 @@ def vector_entry(stage: Stage, buffer_count: int) -> Entry:
         if all(other == axes or set(other).isdisjoint(axes) for other in folds):
             nest.merge(axes)
     lane = nest.best_lane([*folded, *outer, *row])
-    top = replace(Scope.outermost(f, nest, lane), stash=_stash(stage, nest, row))
-
-    def finish(scope: Scope) -> None:
-        if scope.stash:
-            scope.values[scope.stash] = scope.load(stage.target, None)
-        scope.store(stage.target, scope.value(stage.value))
+    top = replace(Scope.outermost(f, nest, lane), stash=stash_for(nest, row, stage.target))
 
     def item(scope: Scope, number: object) -> None:
-        scope.each(row, [stage.value], finish)
+        scope.each(row, [stage.value], lambda inner: inner.finish(stage.value))
 
     top.walk(outer, (f.begin, f.end), [stage.value], item, inside=row)
     items = dims.product(map(top.turns, outer))
@@ -52,13 +47,13 @@ def vector_entry(stage: Stage, buffer_count: int) -> Entry:
     return f.entry("vector", schedule)
 
 
-def _stash(stage: Stage, nest: Nest, row: list[Axis]) -> Scalar | None:
-    """A costly node that a reduction over the row computes for every element of the target."""
+def stash_for(nest: Nest, row: list[Axis], home: Element) -> Stash | None:
+    """A costly node that a reduction over the row computes for every element of `home`."""
     for node in nest.nodes:
         reduction = reduction_of(node)
         if reduction and node.args[0].kind == "kept" and set(reduction.axes) == set(row):
-            kept = node.args[0]
-            is_everywhere = set(nest.loops(stage.axes)) <= nest.free[kept]
-            if is_everywhere and kept.dtype is stage.target.type.dtype and nest.loops(row):
-                return kept
+            kept, axes = node.args[0], (index.axis for index in home.position if index.axis)
+            is_everywhere = set(nest.loops(axes)) <= nest.free[kept]
+            if is_everywhere and kept.dtype is home.type.dtype and nest.loops(row):
+                return Stash(kept, home)
     return None

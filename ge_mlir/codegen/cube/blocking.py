@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from ge_mlir.codegen.addressing import LANES
 from ge_mlir.codegen.cube.microkernel import MAX_DEPTH, ROW_STRIDE
-from ge_mlir.codegen.entry import SCRATCH_SIZE
 from ge_mlir.codegen.target import Target
 
 MAX_ROWS = 256
@@ -13,12 +12,14 @@ MAX_PANELS_PER_TILE = 2
 # The scratch memory holds a block's packed rows, the panels in use and the sums, in floats.
 RIGHT_OFFSET = MAX_ROWS * ROW_STRIDE + LANES
 PANEL_STRIDE = (MAX_DEPTH + LANES) * LANES
-SUMS_OFFSET = RIGHT_OFFSET + MAX_PANELS_PER_TILE * PANEL_STRIDE
+COLUMNS_OFFSET = RIGHT_OFFSET + MAX_PANELS_PER_TILE * PANEL_STRIDE
+SUMS_OFFSET = COLUMNS_OFFSET + LANES * ROW_STRIDE
+SUMS_ROOM = 128 << 10
+END_OFFSET = SUMS_OFFSET + SUMS_ROOM
 
 _DEPTH = 384
 _ROW_FLOATS = 56 << 10  # a block's packed rows and its sums stay in the second-level cache
 _SUM_FLOATS = 48 << 10
-assert 4 * (SUMS_OFFSET + _SUM_FLOATS) <= SCRATCH_SIZE
 
 # What it costs, in multiplications of one row by one panel, to pack a row and to fetch a panel.
 _PACK_ROW, _FETCH_PANEL = 0.4, 4

@@ -1,4 +1,7 @@
-"""The innermost loop of every product: a tile of accumulators that stays in registers."""
+"""The innermost loop of every product: a tile of accumulators that stays in registers.
+
+It takes the depth in steps of 32 bits: one f32 or, if `paired`, two bf16.
+"""
 
 from functools import cache
 
@@ -16,8 +19,8 @@ ROW_STRIDE = MAX_DEPTH + LANES
 
 
 @cache
-def microkernel(target: Target) -> Unit:
-    """`tile(rows, panels, depth, left, right, panel_stride, sums, resume, ahead, ahead_step)`.
+def microkernel(target: Target, paired: bool = False) -> Unit:
+    """`tile(rows, panels, steps, left, right, panel_stride, sums, resume, ahead, ahead_step)`.
 
     `sums` is [rows, tile_panels, 16], and is added to if `resume`. On every fourth step it
     prefetches the line at `ahead`, which then moves on by `ahead_step` bytes.
@@ -27,16 +30,29 @@ def microkernel(target: Target) -> Unit:
     for panel_count in range(target.tile_panels, 0, -1):
         for row_count in range(target.tile_rows, 0, -1):
             with f.when(rows.equals(row_count) & panels.equals(panel_count)):
-                _tile(f, row_count, panel_count, target.tile_panels)
+                _tile(f, row_count, panel_count, target, paired)
                 f.leave()
     f.finish()
     return Unit.of(f, "tile")
 
 
-def _tile(f: Function, rows: int, panels: int, width: int) -> None:
+def _dot_pairs(a: Value, b: Value, total: Value, target: Target) -> Value:
+    f = a.function
+    if "avx512bf16" in target.features:
+        pairs = Type("bfloat", 2 * LANES)
+        operands = (f.emit(pairs, f"bitcast {value} to {pairs}") for value in (a, b))
+        return f.call("llvm.x86.avx512bf16.dpbf16ps.512", VECTOR, total, *operands)
+    # The same in plain instructions, so that the paired layouts can be tested on any processor.
+    words = [value.convert("bitcast", "i32") for value in (a, b)]
+    for x, y in ([word & 0xFFFF0000 for word in words], [word << 16 for word in words]):
+        total = fma(x.convert("bitcast", "float"), y.convert("bitcast", "float"), total)
+    return total
+
+
+def _tile(f: Function, rows: int, panels: int, target: Target, paired: bool) -> None:
     depth, left, right, panel_stride, sums, resume, ahead, ahead_step = f.parameters[2:]
     cells = [(row, panel) for row in range(rows) for panel in range(panels)]
-    homes = {(row, panel): sums.at("float", (row * width + panel) * LANES) for row, panel in cells}
+    homes = {(r, p): sums.at("float", (r * target.tile_panels + p) * LANES) for r, p in cells}
     totals: dict[tuple[int, int], Variable] = {c: f.variable(f.constant(0, VECTOR)) for c in cells}
     with f.when(resume > 0):
         for cell in cells:
@@ -51,13 +67,16 @@ def _tile(f: Function, rows: int, panels: int, width: int) -> None:
             for row in range(rows):
                 factor = f.splat(factors.at("float", row * ROW_STRIDE + step).load(F32), LANES)
                 for panel, column in enumerate(columns):
-                    totals[row, panel].set(fma(factor, column, totals[row, panel].get()))
+                    operands = factor, column, totals[row, panel].get()
+                    totals[row, panel].set(
+                        _dot_pairs(*operands, target) if paired else fma(*operands)
+                    )
 
     even, next_line = depth & -UNROLL, f.variable(ahead)
     with f.loop(0, even, UNROLL) as first:
         steps(first, UNROLL)
         for panel in range(panels):
-            _prefetch(next_line.get().at("float", panel_stride * panel))
+            prefetch(next_line.get().at("float", panel_stride * panel))
         next_line.set(next_line.get().at("i8", ahead_step))
     with f.loop(even, depth) as first:
         steps(first, 1)
@@ -65,6 +84,6 @@ def _tile(f: Function, rows: int, panels: int, width: int) -> None:
         homes[cell].store(totals[cell].get())
 
 
-def _prefetch(pointer: Value) -> None:
+def prefetch(pointer: Value) -> None:
     for_reading, to_second_level, as_data = (pointer.function.constant(n, I32) for n in (0, 2, 1))
     pointer.function.call("llvm.prefetch.p0", VOID, pointer, for_reading, to_second_level, as_data)

@@ -47,8 +47,9 @@ def test_one_kernel_takes_any_sizes(options):
 
 
 @pytest.mark.parametrize("dtype", [np.float16, bfloat16, np.float64, np.int32])
-def test_matmul_in_other_types(dtype, options):
-    weight, x = (4 * normal(45, 23)).astype(dtype), (4 * normal(9, 45)).astype(dtype)
+@pytest.mark.parametrize("depth", [45, 790])
+def test_matmul_in_other_types(dtype, depth, options):
+    weight, x = (4 * normal(depth, 23)).astype(dtype), (4 * normal(9, depth)).astype(dtype)
     assert_native_matches(lambda b, x: b(ops.BatchMatMulV2, x, weight), x, **options)
 
 
@@ -65,7 +66,7 @@ def test_a_weight_that_the_epilogue_reads_too(options):
     [
         ((1, 3, 30, 41), (20, 3, 7, 7), {"strides": (1, 1, 2, 2), "pads": (3, 3, 3, 3)}),
         ((2, 24, 9, 11), (17, 24, 3, 3), {"pads": (1, 0, 2, 1)}),
-        ((1, 64, 19, 19), (48, 64, 3, 3), {"pads": (1, 1, 1, 1)}),
+        ((1, 64, 37, 19), (48, 64, 3, 3), {"strides": (1, 1, 2, 1), "pads": (1, 1, 1, 1)}),
         ((1, 420, 5, 5), (33, 420, 2, 2), {}),
         ((2, 40, 7, 6), (8, 40, 1, 1), {"strides": (1, 1, 2, 3)}),
         ((1, 18, 12, 12), (5, 18, 3, 2), {"dilations": (1, 1, 2, 3), "padding_mode": "SAME"}),
@@ -95,3 +96,9 @@ def test_convolutions_on_any_image_size(options):
         more=[(normal(2, 3, 1, 40), filter), (normal(3, 3, 37, 2), filter)],
         **options,
     )
+
+
+def test_convolution_in_bf16(options):
+    filter = normal(20, 18, 3, 3, dtype=bfloat16)
+    x = normal(2, 18, 7, 9, dtype=bfloat16)
+    assert_native_matches(lambda b, x: b(ops.Conv2D, x, filter, pads=(1, 1, 1, 1)), x, **options)

@@ -1,0 +1,274 @@
+"""3 x 3 convolutions in f32 with fewer multiplications, by Winograd's method.
+
+A patch of the image is spread into terms, each term is one product over the channels, and the
+products are gathered into a patch of the result. One work item does all three for a block of
+patches, in scratch memory.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ge_mlir.analysis.kernel_form import Element, load
+from ge_mlir.codegen.addressing import LANES
+from ge_mlir.codegen.cube.microkernel import MAX_DEPTH, ROW_STRIDE, VECTOR
+from ge_mlir.codegen.cube.panels import Panels
+from ge_mlir.codegen.cube.product import Product
+from ge_mlir.codegen.cube.tiles import Span, Strip, Tiles
+from ge_mlir.codegen.cube.toom_cook import VARIANTS, ToomCook
+from ge_mlir.codegen.entry import SCRATCH_SIZE, Entry, EntryBuilder, Schedule
+from ge_mlir.codegen.llvm import Value
+from ge_mlir.codegen.nest import Nest, typical
+from ge_mlir.codegen.scope import Scope
+from ge_mlir.codegen.target import Target
+from ge_mlir.core import dims
+from ge_mlir.core.dims import Bindings, Dim
+from ge_mlir.core.dtypes import Array, DType
+from ge_mlir.dialects.ascend.formula import Axis, Index, constant
+
+_TAPS = 3
+_MAX_PATCHES = 54
+_MAX_COLUMNS = 384
+_CACHED_FLOATS = 96 << 10
+# In multiplications of one row by one panel, for each term: transforming one channel or column
+# block, and fetching a panel from memory and from the last cache.
+_TRANSFORM, _FETCH, _REFETCH = 8, 14, 2
+_WORTHWHILE = 0.85
+
+
+@dataclass(frozen=True)
+class Terms:
+    """A filter as the panels of one matrix for each term."""
+
+    method: ToomCook
+    filter: Panels
+
+    @property
+    def panels(self) -> Panels:
+        channels, count = self.filter.depth // _TAPS**2, self.method.size**2
+        return Panels(DType.F32, (0, 1, 2), count, 1, channels, self.filter.columns)
+
+    @property
+    def byte_size(self) -> int:
+        return self.panels.byte_size
+
+    def pack(self, weight: Array, storage: Array) -> None:
+        taps = replace(self.panels, batches=_TAPS**2)
+        packed = np.zeros(taps.byte_size, np.uint8)
+        taps.pack(weight.transpose(self.filter.order).reshape(_TAPS**2, taps.depth, -1), packed)
+        matrix = np.kron(*[self.method.filter_matrix()] * 2).astype(np.float32)
+        terms = storage.view(np.float32).reshape(len(matrix), -1)
+        with np.errstate(all="ignore"):
+            np.matmul(matrix, packed.view(np.float32).reshape(_TAPS**2, -1), out=terms)
+
+
+@dataclass(frozen=True)
+class Winograd:
+    product: Product
+    terms: Terms
+    image: Element
+    places: tuple[Axis, ...]
+    """The result's axes along which the window slides."""
+
+    @staticmethod
+    def of(product: Product, filter: Panels) -> Winograd | None:
+        """None unless it applies and is estimated to be faster."""
+        left, channels = product.left, product.channel.extent
+        is_plain = left.kind == "load" and all(
+            x.kind == "constant" and x.detail == 0 for x in left.args
+        )
+        if not is_plain or filter.dtype is not DType.F32 or product.batch_count != 1:
+            return None
+        if [tap.extent for tap in product.taps] != [_TAPS] * 2 or typical(channels) > MAX_DEPTH:
+            return None
+        image, places, guards = left.detail, [], []
+        for tap in product.taps:
+            moved = [
+                pair
+                for pair in zip(image.position, image.type.shape)
+                if pair[0].coefficient(tap) != 0
+            ]
+            place = (
+                (Index(moved[0][0].terms) + Index.of(tap) * -1).axis if len(moved) == 1 else None
+            )
+            if place not in product.rows or place is None:
+                return None
+            places.append(place)
+            guards += moved  # the last patch may reach beyond the image
+        image = replace(image, guards=tuple(dict.fromkeys((*image.guards, *guards))))
+        candidates = (Winograd(product, Terms(m, filter), image, tuple(places)) for m in VARIANTS)
+        best = min(candidates, key=Winograd._typical_time)
+        direct = (typical(product.row_count) + _REFETCH) * filter.depth * best.panel_count
+        return best if best._typical_time() < _WORTHWHILE * direct else None
+
+    @property
+    def panel_count(self) -> int:
+        return -(-self.terms.filter.columns // LANES)
+
+    @property
+    def patch_counts(self) -> list[Dim]:
+        """Along each of the product's row axes."""
+        side = self.terms.method.results
+        return [
+            dims.ceildiv(a.extent, side) if a in self.places else a.extent
+            for a in self.product.rows
+        ]
+
+    def block_time(self, patches: int, panels: int) -> float:
+        channels = self.terms.panels.depth
+        transforms = _TRANSFORM * patches * (channels / LANES + panels)
+        return self.terms.panels.batches * (
+            max(patches + _REFETCH, _FETCH) * channels * panels + transforms
+        )
+
+    def _typical_time(self) -> float:
+        patches = max(typical(dims.product(self.patch_counts)), 1)
+        blocks = -(-patches // _MAX_PATCHES)
+        return blocks * self.block_time(-(-patches // blocks), self.panel_count)
+
+
+def winograd_entry(plan: Winograd, buffer_count: int, target: Target) -> Entry:
+    f, patches = EntryBuilder(buffer_count, 2), dims.product(plan.patch_counts)
+    (row_blocks, column_blocks), strips = f.schedule, -(-plan.panel_count // target.tile_panels)
+    with f.loop(f.begin, f.end) as item:
+        rows = Span.share(f.size(patches), item // column_blocks, row_blocks)
+        _Block(
+            f,
+            plan,
+            target,
+            rows,
+            Span.share(f.constant(strips), item % column_blocks, column_blocks),
+        ).emit()
+    layout = plan.terms.panels
+    cached = _CACHED_FLOATS // (layout.batches * (layout.depth + layout.columns))
+    limit = min(max(cached, 30), _MAX_PATCHES)
+
+    def schedule(bindings: Bindings, cores: int) -> Schedule:
+        if (count := dims.evaluate(patches, bindings)) == 0:
+            return Schedule(0, 1)
+
+        def time(split: tuple[int, int]) -> float:
+            block = plan.block_time(
+                -(-count // split[0]), -(-strips // split[1]) * target.tile_panels
+            )
+            return block * -(-split[0] * split[1] // cores)
+
+        fewest = -(-count // limit), -(-strips // (_MAX_COLUMNS // (target.tile_panels * LANES)))
+        options = [range(n, min(n + cores, top + 1)) for n, top in zip(fewest, (count, strips))]
+        split = min(((a, b) for a in options[0] for b in options[1]), key=time)
+        return Schedule.of_blocks(split[0] * split[1], cores, split)
+
+    return f.entry("winograd", schedule)
+
+
+# Each term's rows and sums start an odd number of cache lines after the last one's.
+_TERM_ROWS = (_MAX_PATCHES + 1) * ROW_STRIDE
+_TERM_SUMS = _MAX_PATCHES * _MAX_COLUMNS + LANES
+assert 4 * VARIANTS[-1].size ** 2 * (_TERM_ROWS + _TERM_SUMS) <= SCRATCH_SIZE
+
+
+class _Block:
+    def __init__(
+        self, f: EntryBuilder, plan: Winograd, target: Target, rows: Span, strips: Span
+    ) -> None:
+        self.f, self.plan, self.target, self.rows, self.strips = f, plan, target, rows, strips
+        self.product, self.method = plan.product, plan.terms.method
+        self.width = target.tile_panels * LANES
+        self.patch = f.local_array(VECTOR, self.method.size**2)
+
+    def emit(self) -> None:
+        self._spread()
+        self._multiply()
+        self._gather()
+
+    def _sums(self, term: Value, strip: Value, row: Value) -> Value:
+        inside = ((strip - self.strips.begin) * self.rows.length + row) * self.width
+        return self.f.scratch.at(
+            "float", term * _TERM_SUMS + inside + self.method.size**2 * _TERM_ROWS
+        )
+
+    def _cell(self, row: Value | int, column: Value | int) -> Value:
+        return self.patch.at("float", (row * self.method.size + column) * LANES)
+
+    def _at_patch(self, scope: Scope, number: Value) -> Scope:
+        """At the patch's first result."""
+        for axis, count in reversed(list(zip(self.product.rows, self.plan.patch_counts))):
+            side = self.method.results if axis in self.plan.places else 1
+            scope = scope.at(axis, number % self.f.size(count) * side)
+            number = number // self.f.size(count)
+        return scope
+
+    def _spread(self) -> None:
+        f, size, (down, across) = self.f, self.method.size, self.product.taps
+        pixel, channel = load(self.plan.image, constant(0, DType.F32)), self.product.channel
+
+        def spread(scope: Scope) -> None:
+            with f.loop(0, size) as y:
+                line = scope.at(down, y)
+                pixels = [
+                    f.splat(line.at(across, f.constant(x)).value(pixel), LANES) for x in range(size)
+                ]
+                for x, term in enumerate(self.method.spread(pixels)):
+                    self._cell(y, x).store(term)
+            start = f.scratch.at("float", (number - self.rows.begin) * ROW_STRIDE + first)
+            with f.loop(0, size) as x:
+                terms = self.method.spread([self._cell(y, x).load(VECTOR) for y in range(size)])
+                for row, term in enumerate(terms):
+                    start.at("float", (x + row * size) * _TERM_ROWS).store(term)
+
+        with f.loop(0, f.size(channel.extent), LANES) as first, f.loop(*self.rows) as number:
+            scope = self._at_patch(Scope.outermost(f, Nest(pixel), channel), number)
+            scope.with_lanes(first, channel.extent, spread)
+
+    def _multiply(self) -> None:
+        f, layout, across = self.f, self.plan.terms.panels, self.target.tile_panels
+        tiles, element = Tiles(f, self.rows.length, self.target), self.product.right_element
+        assert element is not None
+
+        def panels_of(term: Value, strip: Value) -> Value:
+            panel = term * self.plan.panel_count + strip * across
+            return f.buffers[element.buffer].at("float", panel * layout.panel_size)
+
+        with f.loop(0, layout.batches) as term, f.loop(*self.strips) as number:
+            is_last = (number + 1).equals(self.strips.end)
+            ahead = f.select(
+                is_last, panels_of(term + 1, self.strips.begin), panels_of(term, number + 1)
+            )
+            count = f.minimum(self.plan.panel_count - number * across, across)
+            strip = Strip(
+                count, panels_of(term, number), layout.panel_size, f.constant(layout.depth), ahead
+            )
+            left = f.scratch.at("float", term * _TERM_ROWS)
+            tiles.multiply(left, strip, lambda row: self._sums(term, number, row))
+
+    def _gather(self) -> None:
+        f, product, across = self.f, self.product, self.target.tile_panels
+        size, side = self.method.size, self.method.results
+
+        def finish(scope: Scope) -> None:
+            (down, top), (along, start) = ((a, scope.coordinates[a]) for a in self.plan.places)
+            scope.hoist([product.stage.value], self.plan.places)
+            with (
+                f.loop(0, f.minimum(f.size(down.extent) - top, side)) as y,
+                f.loop(0, f.minimum(f.size(along.extent) - start, side)) as x,
+            ):
+                product.finish(
+                    scope.at(down, top + y).at(along, start + x), self._cell(y, x).load(VECTOR)
+                )
+
+        end = f.minimum(self.strips.end * across, self.plan.panel_count)
+        with f.loop(self.strips.begin * across, end) as panel, f.loop(*self.rows) as number:
+            with f.loop(0, size) as x:
+                sums = self._sums(x, panel // across, number - self.rows.begin).at(
+                    "float", panel % across * LANES
+                )
+                terms = [sums.at("float", y * size * _TERM_SUMS).load(VECTOR) for y in range(size)]
+                for row, result in enumerate(self.method.gather(terms)):
+                    self._cell(row, x).store(result)
+            with f.loop(0, side) as y:
+                results = self.method.gather([self._cell(y, x).load(VECTOR) for x in range(size)])
+                for column, result in enumerate(results):
+                    self._cell(y, column).store(result)
+            product.on_panel(self._at_patch(product.epilogue(f), number), panel, finish)

@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from support.graphs import assert_native_matches, normal
+
+from ge_mlir.analysis.kernel_form import stages_of
+from ge_mlir.dialects.ascend import ops
+
+
+def as_one_kernel(function):
+    def fused(b, *inputs):
+        with b.region([value.type for value in inputs]) as region:
+            b.yield_([function(b, *region.block.args)])
+        assert stages_of(region.block)[0].inner_product
+        return b.create(ops.Fused, inputs, regions=[region]).y
+
+    return fused
+
+
+@as_one_kernel
+def masked(b, q, k, v, mask):
+    """As PyTorch spells it, with zeros for a row that sees nothing."""
+    scores = b(
+        ops.SelectV2, mask, b(ops.Mul, b(ops.BatchMatMulV2, q, k, adj_x2=True), 0.25), -np.inf
+    )
+    weights = b(ops.SoftmaxV2, scores)
+    return b(ops.BatchMatMulV2, b(ops.SelectV2, b(ops.IsNan, weights), 0, weights), v)
+
+
+def grouped(heads, queries, keys, depth, dtype=np.float32):
+    mask = np.tri(queries, keys, keys - queries - 1, dtype=bool)
+    shapes = (2, heads, queries, depth), (2, 1, keys, depth), (2, 1, keys, depth + 1)
+    return [*(normal(*shape, dtype=dtype) for shape in shapes), mask]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("sizes", [(3, 37, 37, 20), (1, 1, 1, 1), (2, 1, 50, 64)])
+def test_masked_attention_with_grouped_heads(sizes, dtype, options):
+    assert_native_matches(masked, *grouped(*sizes, dtype), **options)
+
+
+def test_any_sizes(options):
+    assert_native_matches(
+        masked,
+        *grouped(2, 5, 5, 8),
+        shapes=[(2, "H", "S", "D"), (2, 1, "T", "D"), (2, 1, "T", "E"), ("S", "T")],
+        more=[
+            grouped(1, 300, 900, 16),
+            grouped(2, 20, 33, 400),
+            grouped(1, 0, 3, 4),
+            grouped(1, 3, 0, 4),
+        ],
+        **options,
+    )
+
+
+def test_heads_that_are_interleaved_in_memory(options):
+    @as_one_kernel
+    def attention(b, q, k, v):
+        scores = b(ops.BatchMatMulV2, b.transpose(q, [0, 2, 1, 3]), b.transpose(k, [0, 2, 3, 1]))
+        mixed = b(ops.BatchMatMulV2, b(ops.SoftmaxV2, scores), b.transpose(v, [0, 2, 1, 3]))
+        return b.transpose(mixed, [0, 2, 1, 3])
+
+    assert_native_matches(attention, *(normal(2, 19, 3, 32, seed=s) for s in range(3)), **options)
