@@ -17,6 +17,7 @@ from xdsl.printer import Printer
 
 from ge_mlir.core.errors import GeError
 from ge_mlir.dialects.fields import Op, Operands
+from ge_mlir.dialects.notes import NOTES
 
 
 @cache
@@ -34,9 +35,9 @@ class TextOp(Op):
         else:
             printer.print_string(" ")
             self._print_template(printer, self.syntax, attributes)
-        if attributes:
+        if names := [*attributes, *(name for name in NOTES if name in self.attributes)]:
             printer.print_string(" {")
-            printer.print_list(attributes, lambda name: self._print_named(printer, name))
+            printer.print_list(names, lambda name: self._print_named(printer, name))
             printer.print_string("}")
         for region in self.regions:
             printer.print_string(" (")
@@ -49,7 +50,10 @@ class TextOp(Op):
 
     def _print_named(self, printer: Printer, name: str) -> None:
         printer.print_string(f"{name} = ")
-        self.attribute_fields[name].kind.print(printer, getattr(self, name))
+        if name in self.attribute_fields:
+            self.attribute_fields[name].kind.print(printer, getattr(self, name))
+        else:
+            NOTES[name].kind.print(printer, NOTES[name].get(self))
 
     def _print_operands(self, printer: Printer) -> None:
         if not self.operand_fields:
@@ -87,6 +91,7 @@ class TextOp(Op):
             parser.Delimiter.BRACES, lambda: cls._parse_named(parser)
         )
         attributes.update(named or ())
+        notes = {n: attributes.pop(n) for n in attributes.keys() - cls.attribute_fields.keys()}
         regions = []
         while (region := _parse_optional_region(parser)) is not None:
             regions.append(region)
@@ -96,18 +101,21 @@ class TextOp(Op):
         try:
             # A tensor literal takes its shape from the result type, which follows it.
             attributes = {n: v(types) if callable(v) else v for n, v in attributes.items()}
-            return cls.assemble(operands, attributes, types, regions)
+            op = cls.assemble(operands, attributes, types, regions)
         except GeError as error:
             parser.raise_error(f"{cls.name} {error}", start)
+        for name, value in notes.items():
+            NOTES[name].set(op, value)
+        return op
 
     @classmethod
     def _parse_named(cls, parser: Parser) -> tuple[str, Any]:
         start, name = parser.pos, parser.parse_identifier()
-        if name not in cls.attribute_fields:
+        if (field := cls.attribute_fields.get(name) or NOTES.get(name)) is None:
             known = ", ".join(cls.attribute_fields) or "none"
             parser.raise_error(f"{cls.name} has no attribute {name}; it has: {known}", start)
         parser.parse_punctuation("=")
-        return name, cls.attribute_fields[name].kind.parse(parser)
+        return name, field.kind.parse(parser)
 
     @classmethod
     def _parse_operands(cls, parser: Parser) -> list[Any]:

@@ -1,0 +1,35 @@
+"""The parts of the machine that run kernels, and the kinds of memory that they work in."""
+
+from dataclasses import dataclass
+
+DEVICE_PLACEMENTS = ("hbm", "p2p")
+HOST_PLACEMENTS = ("host", "following")
+"""Following memory holds the few bytes that travel with a tensor's description."""
+PLACEMENTS = (*DEVICE_PLACEMENTS, *HOST_PLACEMENTS)
+
+
+@dataclass(frozen=True)
+class Engine:
+    name: str
+    title: str
+    is_native: bool = False
+    """Whether its kernels are generated code. The others run as reference."""
+    placement: str = "hbm"
+    """Where its results are. An engine in host memory needs no stream."""
+    is_independent: bool = False
+    """Whether it has a stream to itself, rather than following its operands' streams."""
+
+    @property
+    def is_host(self) -> bool:
+        return self.placement in HOST_PLACEMENTS
+
+
+ENGINES = {
+    engine.name: engine
+    for engine in (
+        Engine("cube", "the AI Core's cube", is_native=True),
+        Engine("vector", "the AI Core's vector unit", is_native=True),
+        Engine("aicpu", "the AI CPU"),
+        Engine("host", "the host", placement="host"),
+    )
+}
