@@ -6,9 +6,9 @@ from ge_mlir.codegen.target import host_target
 from ge_mlir.core.chips import CHIPS
 from ge_mlir.core.options import Options
 from ge_mlir.runtime.cores import shared_cores
+from ge_mlir.runtime.hazards import Hazards
 from ge_mlir.runtime.memory import DeviceMemory, map_pages
 from ge_mlir.runtime.queues import Stream
-from ge_mlir.runtime.hazards import Hazards
 
 
 class Device:
@@ -19,5 +19,5 @@ class Device:
         self.cores = shared_cores(options.threads, self.objects)
         self.scratch = map_pages(SCRATCH_SIZE)
         """That of the core which the calling thread is."""
-        self.hazards = Hazards(options.sanitize)
+        self.hazards = Hazards(False)
         self.streams = [Stream()]

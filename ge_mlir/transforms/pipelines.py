@@ -34,10 +34,7 @@ from ge_mlir.transforms.hooks import (
     BeforePlacement,
 )
 from ge_mlir.transforms.kernels.fuse_kernels import FuseKernels
-from ge_mlir.transforms.lowering.lower_to_exe import LowerToExe
-from ge_mlir.transforms.lowering.plan_memory import PlanMemory
-from ge_mlir.transforms.lowering.sink import SinkLaunches
-from ge_mlir.transforms.lowering.zero_copy import ZeroCopy
+from ge_mlir.transforms.lowering.stages import LOWERING, PLACEMENT, STREAMS
 from ge_mlir.transforms.passes import Compilation, FixedPoint, Pass, Pipeline, Stage
 from ge_mlir.transforms.precision.assign_precision import AssignPrecision
 
@@ -119,14 +116,7 @@ class Lower(Stage):
     """From a graph to a module that the runtime can run."""
 
     name = "ge-lower"
-    steps = (
-        AfterPlacement(),
-        AfterAssignStreams(),
-        LowerToExe(),
-        ZeroCopy(),
-        SinkLaunches(),
-        PlanMemory(),
-    )
+    steps = (*PLACEMENT, AfterPlacement(), *STREAMS, AfterAssignStreams(), *LOWERING)
 
 
 def compile_module(module: ModuleOp, compilation: Compilation) -> None:
