@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ge_mlir.analysis.memory_safety import verify_module
 from ge_mlir.api.model_file import read_gem
+from ge_mlir.api.plugins import load_installed_plugins
 from ge_mlir.core.errors import GeError
 from ge_mlir.core.files import read_head
 from ge_mlir.core.weight_files import looks_like_safetensors
@@ -26,6 +27,7 @@ def looks_like_ir(head: bytes) -> bool:
 
 
 def read_source(source: Any, request: Request) -> ModuleOp:
+    load_installed_plugins()
     onnx = sys.modules.get("onnx")
     if onnx is not None and isinstance(source, onnx.ModelProto):
         from ge_mlir.frontends.onnx import import_proto

@@ -2,17 +2,22 @@
 
 import difflib
 import os
+import re
+import zipfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import platformdirs
 
 from ge_mlir.core.chips import CHIPS
+from ge_mlir.core.dtypes import Array
 from ge_mlir.core.errors import GeError
 from ge_mlir.core.input_shapes import InputShapes, parse_input_shapes
 from ge_mlir.core.precision import MODES, OLDER_MODES, MixList, parse_keep_list, parse_mix_list
+from ge_mlir.core.switches import Switch, parse_names, parse_switches, read_switch_file
 
 MAX_THREADS = 256
 
@@ -27,6 +32,11 @@ class OptionInfo:
     atc_flag: str | None = None
     at_load: bool = False
     """Whether it still applies to a model that is already compiled."""
+
+    @property
+    def is_flag(self) -> bool:
+        """Whether a command takes it without a value, as `--name` or `--no-name`."""
+        return self.parse is _truth
 
 
 def _option(default: Callable[[], object], info: OptionInfo) -> Any:
@@ -51,6 +61,27 @@ def _count(limit: int) -> Callable[[object], int]:
         return int(text)
 
     return parse
+
+
+def _truth(value: object) -> bool:
+    return _one_of("true", "1", "false", "0")(value) in ("true", "1")
+
+
+def _byte_count(value: object) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([KMG])I?)?B?", str(value).strip().upper())
+    if match is None:
+        raise GeError(f"{value!r} is not a size", "give bytes, or write 512M or 2GiB")
+    return int(float(match[1]) * (1 << 10 * " KMG".index(match[2] or " ")))
+
+
+def _arrays(value: object) -> dict[str, Array]:
+    if isinstance(value, Mapping):
+        return {str(name): np.asarray(array) for name, array in value.items()}
+    try:
+        with np.load(_path(value)) as file:
+            return dict(file)
+    except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        raise GeError(f"cannot read '{value}' as an .npz file: {error}") from None
 
 
 def _path(value: object) -> Path:
@@ -115,6 +146,63 @@ class Options:
     opt_level: str = _option(
         lambda: "O3",
         OptionInfo(_one_of("O3", "O1"), "O3, or O1 for no fusion", "ge.oo.level", "--oo_level"),
+    )
+    constant_folding: bool = _option(
+        lambda: True,
+        OptionInfo(
+            _truth,
+            "compute at compile time what depends on constants alone (default: on)",
+            "ge.oo.constantFolding",
+            "--oo_constant_folding",
+        ),
+    )
+    dead_code_elimination: bool = _option(
+        lambda: True,
+        OptionInfo(
+            _truth,
+            "remove branches that are never taken (default: on)",
+            "ge.oo.deadCodeElimination",
+            "--oo_dead_code_elimination",
+        ),
+    )
+    disable_passes: tuple[str, ...] = _option(
+        tuple, OptionInfo(parse_names, "passes or patterns to leave out: 'ge-cse,fold_batch_norm'")
+    )
+    optimization_switch: tuple[Switch, ...] = _option(
+        tuple,
+        OptionInfo(
+            parse_switches,
+            "switch passes by GE's names or ours: 'ConvBatchnormFusionPass:off;ge-cse:on'",
+            "ge.optimizationSwitch",
+            "--optimization_switch",
+        ),
+    )
+    fusion_switch_file: tuple[Switch, ...] = _option(
+        tuple,
+        OptionInfo(
+            read_switch_file,
+            "GE's file of such switches, as JSON or as Name:off lines",
+            "ge.fusionSwitchFile",
+            "--fusion_switch_file",
+        ),
+    )
+    fusion_result: Path | None = _option(
+        lambda: None, OptionInfo(_path, "write each pass's match and effect counts to this file")
+    )
+    dump_ir: Path | None = _option(
+        lambda: None, OptionInfo(_path, "write the IR after each stage into this folder")
+    )
+    check_passes: bool = _option(
+        bool, OptionInfo(_truth, "run the graph after each pass, and stop if its result changes")
+    )
+    check_inputs: dict[str, Array] = _option(
+        dict, OptionInfo(_arrays, "an .npz file of inputs for that check (default: random ones)")
+    )
+    memory_budget: int | None = _option(
+        lambda: None,
+        OptionInfo(
+            _byte_count, "recompute or swap values to keep intermediates within this size: 512M"
+        ),
     )
     kernels: str = _option(
         lambda: "native",

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from ge_mlir.api.plugins import load_installed_plugins, load_plugin
 from ge_mlir.core.errors import GeError
 from ge_mlir.core.options import OPTIONS, Options
 from ge_mlir.core.version import VERSION
@@ -17,6 +18,13 @@ _INTERRUPTED = 130
 def new_parser(name: str, description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=name, description=description, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"ge-mlir {VERSION}")
+    parser.add_argument(
+        "--plugin",
+        action="append",
+        default=[],
+        metavar="FILE.py",
+        help="load your own passes and ops from this file; may be repeated",
+    )
     return parser
 
 
@@ -24,7 +32,10 @@ def add_option_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("compiler and device options")
     for keyword, info in OPTIONS.items():
         flag = "--" + keyword.replace("_", "-")
-        group.add_argument(flag, dest=keyword, metavar="VALUE", help=info.help)
+        if info.is_flag:
+            group.add_argument(flag, action=argparse.BooleanOptionalAction, help=info.help)
+        else:
+            group.add_argument(flag, dest=keyword, metavar="VALUE", help=info.help)
 
 
 def option_keywords(parser: argparse.ArgumentParser, args: argparse.Namespace) -> dict[str, object]:
@@ -72,6 +83,9 @@ def run_command(
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
         try:
+            load_installed_plugins()
+            for path in args.plugin:
+                load_plugin(path)
             status = job(parser, args) or 0
             sys.stdout.flush()
             return status

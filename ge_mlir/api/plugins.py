@@ -1,0 +1,54 @@
+"""Loading users' passes and ops. Only the user names a plug-in: a model file never does."""
+
+import sys
+import threading
+import traceback
+import warnings
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+
+from ge_mlir.core.errors import GeError, GeWarning
+from ge_mlir.core.files import PathLike, read_head
+
+ENTRY_POINT_GROUP = "ge_mlir.plugins"
+
+_lock = threading.RLock()
+_loaded: set[object] = set()
+
+
+def load_plugin(path: PathLike) -> None:
+    """Run a Python file that registers passes or ops, unless it has been run already."""
+    file = Path(path).resolve()
+    with _lock:
+        if file in _loaded:
+            return
+        read_head(path, 0)
+        name = f"ge_mlir_plugin_{len(_loaded)}"
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(file)
+        try:
+            exec(compile(file.read_bytes(), file, "exec"), vars(module))
+        except Exception as error:
+            del sys.modules[name]
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = [frame.lineno for frame in frames if frame.filename == str(file)]
+            place = f"plug-in '{path}'" + (f", line {lines[-1]}" if lines else "")
+            if isinstance(error, GeError):
+                raise error.within(place) from None
+            raise GeError(f"{place}: {type(error).__name__}: {error}") from error
+        _loaded.add(file)
+
+
+def load_installed_plugins() -> None:
+    """Import, once, the modules that installed packages list under `ENTRY_POINT_GROUP`."""
+    with _lock:
+        if ENTRY_POINT_GROUP in _loaded:
+            return
+        _loaded.add(ENTRY_POINT_GROUP)
+        for entry in entry_points(group=ENTRY_POINT_GROUP):
+            try:
+                entry.load()
+            except Exception as error:  # one broken package must not stop every model
+                message = f"the installed plug-in {entry.name!r} did not load: {error}"
+                warnings.warn(message, GeWarning, stacklevel=2)
