@@ -141,6 +141,12 @@ def _on_integers(kind: str, is_signed: bool, args: Sequence[Value]) -> Value:
             return f.compare(sign + kind, a, b)
         case "max" | "min", [a, b]:
             return f.intrinsic(sign + kind, a, b)
+        case "shl" | "shr", [a, b]:
+            # LLVM leaves a shift by the width or more undefined.
+            fits = f.compare("ult", b, a.type.bits)
+            if kind == "shr" and is_signed:
+                return f.binary("ashr", a, f.select(fits, b, a.type.bits - 1))
+            return f.select(fits, f.binary("shl" if kind == "shl" else "lshr", a, b), 0)
         case "div" | "rem", [a, b]:
             # The processor traps on a division by 0, and on the most negative number over -1.
             traps = b.equals(0) | b.equals(-1) if is_signed else b.equals(0)

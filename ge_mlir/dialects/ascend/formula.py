@@ -130,6 +130,12 @@ class Scalar:
     def __xor__(self, other: Operand) -> Scalar:
         return self._with("xor", other)
 
+    def __lshift__(self, other: Operand) -> Scalar:
+        return self._with("shl", other)
+
+    def __rshift__(self, other: Operand) -> Scalar:
+        return self._with("shr", other)
+
     def __invert__(self) -> Scalar:
         return Scalar("not", self.dtype, (self,))
 

@@ -12,6 +12,7 @@ from ge_mlir.dialects.ascend import AscendOp, Builder, Value, ops
 from ge_mlir.dialects.ascend.ops.elementwise import Elementwise
 from ge_mlir.dialects.ascend.ops.structure import graph_in
 from ge_mlir.dialects.ascend.ops.windows import WindowOp
+from ge_mlir.dialects.ascend.rules import constant_axis
 from ge_mlir.transforms.driver import blocks_in, erase_dead
 from ge_mlir.transforms.graph.fold_constants import stored_as
 from ge_mlir.transforms.matching import producer
@@ -52,6 +53,10 @@ def _stays_blocked(op: AscendOp) -> bool:
             return 1 not in (op.reduced_axes() or ())
         case ops.ConcatV2():
             return op.axis != 1 or all(part.type.shape[1] % C0 == 0 for part in op.x[:-1])
+        case ops.GatherV2():
+            return op.indices.type.rank == 1 and constant_axis(op.axis, 4) != 1
+        case ops.DepthToSpace():
+            return op.mode == "DCR" and op.y.type.shape[1] % C0 == 0
         case ops.PadV3():
             return (op.margins() or [])[1:2] == [(0, 0)]
     return isinstance(op, WindowOp | ops.BNInfer | ops.Identity | ops.Shape)

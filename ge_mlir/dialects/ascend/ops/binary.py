@@ -108,6 +108,16 @@ class Pow(Binary):
 
 
 @ascend_op
+class Atan2(Binary):
+    """The angle of the point (x2, x1)."""
+
+    dtypes = FLOATS
+
+    def formula(self, a: Scalar, b: Scalar) -> Scalar:
+        return Scalar("atan2", a.dtype, (a, b))
+
+
+@ascend_op
 class Maximum(Binary):
     """The larger operand; NaN if either is."""
 

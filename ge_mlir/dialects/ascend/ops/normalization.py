@@ -141,6 +141,37 @@ class LayerNorm(RowOp):
 
 
 @ascend_op
+class RmsNorm(RowOp):
+    """Divides by the root of the mean square over as many last axes as gamma has, then scales.
+
+    GE's second result, the divisor's reciprocal, is left to `ReduceMean`.
+    """
+
+    gamma = operand()
+    epsilon = Attr(FLOAT, 1e-6)
+
+    def row_axes(self) -> tuple[int, ...]:
+        return tuple(range(self.x.type.rank - self.gamma.type.rank, self.x.type.rank))
+
+    def infer(self) -> TensorType:
+        float_dtype(self.x, self.gamma)
+        require(0 < self.gamma.type.rank <= self.x.type.rank, "gamma must span the last axes of x")
+        require_shape(self.x, broadcast_shapes(self.x.type.shape, self.gamma.type.shape), "x")
+        return self.x.type
+
+    def compute(self, x: Array, gamma: Array) -> Array:
+        x, axes = self.widened(x), self.row_axes()
+        mean = (x * x).sum(axes, keepdims=True) / x.dtype.type(np.prod(x.shape[axes[0] :]))
+        return np.asarray(x / np.sqrt(mean + self.epsilon) * self.widened(gamma))
+
+    def element(self, position: Position, read: Reader) -> Scalar:
+        x, shape = read(self.x, position).widened(), self.x.type.shape
+        gamma = read(self.gamma, broadcast_position(position, shape, self.gamma.type.shape))
+        scale = 1 / sqrt(row_mean(x * x, self.row(position)) + self.epsilon)
+        return (x * scale * gamma.widened()).to(self.x.type.dtype)
+
+
+@ascend_op
 class BNInfer(AscendOp):
     """Batch normalisation with fixed statistics, along axis 1."""
 

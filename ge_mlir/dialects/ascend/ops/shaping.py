@@ -21,7 +21,7 @@ from ge_mlir.dialects.ascend.base import (
     unknown,
     unknown_shape,
 )
-from ge_mlir.dialects.ascend.formula import Position, Scalar, index_value
+from ge_mlir.dialects.ascend.formula import Index, Position, Scalar, index_value
 from ge_mlir.dialects.ascend.rules import (
     broadcast_position,
     broadcast_shapes,
@@ -31,9 +31,10 @@ from ge_mlir.dialects.ascend.rules import (
     length_of,
     normalize_axes,
     require,
+    require_rank,
 )
 from ge_mlir.dialects.fields import Attr
-from ge_mlir.dialects.kinds import BOOL, DTYPE, Choice
+from ge_mlir.dialects.kinds import BOOL, DTYPE, INT, Choice
 
 
 @ascend_op
@@ -146,6 +147,45 @@ class Transpose(AscendOp):
 
     def element(self, position: Position, read: Reader) -> Scalar:
         return read(self.x, tuple(position[self.order.index(a)] for a in range(len(position))))
+
+
+@ascend_op
+class DepthToSpace(AscendOp):
+    """Spreads the channels of an NCHW image over squares of `block_size` by `block_size` pixels.
+
+    The place in the square is the slow part of the channel's number for DCR, and the fast for CRD.
+    """
+
+    formats = (Format.ND, Format.NC1HWC0)
+    fusion = "source"
+    x = operand()
+    block_size = Attr(INT)
+    mode = Attr(Choice("DCR", "CRD"), "DCR")
+
+    def infer(self) -> TensorType:
+        (batch, channels, *image), side = require_rank(self.x, 4, "the image"), self.block_size
+        require(side > 0, "block_size must be positive")
+        require_equal(channels % side**2, 0, "{} channels do not fill blocks of {}", channels, side)
+        return self.x.type.having((batch, channels // side**2, *(size * side for size in image)))
+
+    def compute(self, x: Array) -> Array:
+        (batch, channels, height, width), side = x.shape, self.block_size
+        depth = channels // side**2
+        if self.mode == "DCR":
+            x = x.reshape(batch, side, side, depth, height, width).transpose(0, 3, 4, 1, 5, 2)
+        else:
+            x = x.reshape(batch, depth, side, side, height, width).transpose(0, 1, 4, 2, 5, 3)
+        return x.reshape(batch, depth, height * side, width * side)
+
+    def element(self, position: Position, read: Reader) -> Scalar:
+        (batch, channel), side = position[:2], self.block_size
+        row, column = map(index_value, position[2:])
+        place = Index.of(row % side * side + column % side)
+        if self.mode == "DCR":
+            source = place * self.y.type.shape[1] + channel
+        else:
+            source = channel * side**2 + place
+        return read(self.x, (batch, source, Index.of(row / side), Index.of(column / side)))
 
 
 @ascend_op

@@ -32,6 +32,24 @@ class Slide:
     count: Dim
     """How many places it stops at."""
 
+    @staticmethod
+    def along(
+        size: Dim, taps: Dim, stride: int, dilation: int, before: Dim, after: Dim, mode: str, ceil: bool
+    ) -> "Slide":
+        """The SAME modes replace `before` and `after`. `ceil` lets the last window overhang."""
+        span = (taps - 1) * dilation + 1
+        if mode != "CALCULATED":
+            count = dims.ceildiv(size, stride)
+            total = dims.maximum((count - 1) * stride + span - size, 0)
+            before = (total + (mode == "SAME_LOWER")) // 2
+            return Slide(size, taps, stride, dilation, before, total - before, count)
+        room = size + before + after - span + (stride - 1 if ceil else 0)
+        require_at_most(0, room, "a window of {} does not fit an axis of {}", span, size)
+        count = room // stride + 1
+        if ceil:  # a window must start inside the image or its leading padding
+            count = dims.minimum(count, dims.ceildiv(size + before, stride))
+        return Slide(size, taps, stride, dilation, before, after, count)
+
     def source(self, place: Index, tap: Axis) -> Index:
         return place * self.stride + Index.of(tap) * self.dilation - self.before
 
@@ -66,28 +84,10 @@ class WindowOp(AscendOp):
     ) -> list[Slide]:
         strides, dilations, pads = spatial(self.strides), spatial(self.dilations), self.pads
         require(len(pads) == 4 and min(pads) >= 0, "pads needs four entries, none negative")
-        slides = []
-        for axis, (size, taps, stride, dilation) in enumerate(
-            zip(image, window, strides, dilations)
-        ):
-            span = (taps - 1) * dilation + 1
-            before: Dim = pads[2 * axis]
-            after: Dim = pads[2 * axis + 1]
-            if self.padding_mode != "CALCULATED":
-                count = dims.ceildiv(size, stride)
-                total = dims.maximum((count - 1) * stride + span - size, 0)
-                before = (total + (self.padding_mode == "SAME_LOWER")) // 2
-                after = total - before
-            else:
-                room = size + before + after - span + (stride - 1 if ceil else 0)
-                require_at_most(
-                    0, room, "a window of {} does not fit an image of {}", window, image
-                )
-                count = room // stride + 1
-                if ceil:  # a window must start inside the image or its leading padding
-                    count = dims.minimum(count, dims.ceildiv(size + before, stride))
-            slides.append(Slide(size, taps, stride, dilation, before, after, count))
-        return slides
+        return [
+            Slide.along(*sizes, self.padding_mode, ceil)
+            for sizes in zip(image, window, strides, dilations, pads[::2], pads[1::2])
+        ]
 
 
 def spatial(entries: Sequence[int]) -> tuple[int, ...]:

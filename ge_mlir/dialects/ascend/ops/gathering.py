@@ -1,0 +1,177 @@
+"""Ops that read or write single elements and slices at indices taken from data.
+
+A negative index counts from the end, and one out of range is an error.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ge_mlir.core import dims
+from ge_mlir.core.checks import require_at_most, require_equal
+from ge_mlir.core.dims import Dim
+from ge_mlir.core.dtypes import Array
+from ge_mlir.core.errors import GeError
+from ge_mlir.dialects.ascend.base import AscendOp, Reader, TensorType, Value, ascend_op, operand
+from ge_mlir.dialects.ascend.formula import ZERO, Position, Scalar, checked_index
+from ge_mlir.dialects.ascend.ops.indexing import check_indices
+from ge_mlir.dialects.ascend.rules import (
+    common_dtype,
+    normalize_axis,
+    require,
+    require_rank,
+    require_shape,
+)
+from ge_mlir.dialects.fields import Attr
+from ge_mlir.dialects.kinds import INT, Choice
+
+_COMBINERS: dict[str, np.ufunc] = {
+    "add": np.add,
+    "mul": np.multiply,
+    "max": np.maximum,
+    "min": np.minimum,
+}
+
+
+def _check_indexable(indices: Value, sizes: Sequence[Dim]) -> None:
+    require(indices.type.dtype.is_integer, f"indices must be integers, not {indices.type.dtype}")
+    for size in sizes:
+        require_at_most(dims.minimum(indices.type.size, 1), size, "cannot index an empty axis")
+
+
+def _element_axis(x: Value, indices: Value, axis: int) -> int:
+    """Checks indices that each replace one coordinate of their own position."""
+    axis = normalize_axis(axis, x.type.rank)
+    _check_indexable(indices, [x.type.shape[axis]])
+    shape = require_rank(indices, x.type.rank, "the indices")
+    for other in set(range(x.type.rank)) - {axis}:
+        message = "indices of {} reach outside {}"
+        require_at_most(shape[other], x.type.shape[other], message, shape, x.type.shape)
+    return axis
+
+
+def _element_places(x: Array, indices: Array, axis: int) -> tuple[Array, ...]:
+    check_indices(indices, x.shape[axis], axis, from_end=True)
+    places = list(np.indices(indices.shape, sparse=True))
+    places[axis] = indices.astype(np.intp)
+    return tuple(places)
+
+
+def _slices_shape(x: Value, indices: Value, batch: int) -> tuple[Dim, ...]:
+    """Checks indices whose last axis holds coordinates, and gives the shape that they select."""
+    require(0 <= batch < indices.type.rank, f"the indices need more than {batch} dimensions")
+    *listed, depth = indices.type.shape
+    if not isinstance(depth, int) or batch + depth > x.type.rank:
+        raise GeError(f"cannot index {x.type.describe()} with {depth} coordinates")
+    _check_indexable(indices, x.type.shape[batch : batch + depth])
+    for size, other in zip(listed[:batch], x.type.shape):
+        require_equal(size, other, "the batches of {} and {} differ", listed, x.type.shape)
+    return (*listed, *x.type.shape[batch + depth :])
+
+
+def _slice_places(x: Array, indices: Array, batch: int) -> tuple[Array, ...]:
+    """An index into `x[None]`, whose extra axis gives the list its shape even at depth 0."""
+    listed, coordinates = indices.shape[:-1], list(np.moveaxis(indices, -1, 0).astype(np.intp))
+    for axis, coordinate in enumerate(coordinates, batch):
+        check_indices(np.asarray(coordinate), x.shape[axis], axis, from_end=True)
+    return (np.zeros(listed, np.intp), *np.indices(listed, sparse=True)[:batch], *coordinates)
+
+
+@ascend_op
+class GatherElements(AscendOp):
+    """For each index, the element of x at the index's own position, moved to it along `dim`."""
+
+    fusion = "source"
+    x = operand()
+    indices = operand()
+    dim = Attr(INT, 0)
+
+    def infer(self) -> TensorType:
+        _element_axis(self.x, self.indices, self.dim)
+        return self.x.type.having(self.indices.type.shape)
+
+    def compute(self, x: Array, indices: Array) -> Array:
+        return x[_element_places(x, indices, self.dim % x.ndim)]
+
+    def element(self, position: Position, read: Reader) -> Scalar:
+        axis = self.dim % self.x.type.rank
+        picked = checked_index(read(self.indices, position), self.x.type.shape[axis], True)
+        return read(self.x, (*position[:axis], picked, *position[axis + 1 :]))
+
+
+@ascend_op
+class GatherNd(AscendOp):
+    """The slices of x at the coordinates along the last axis of `indices`.
+
+    `batch_dims`, an extension, is how many leading axes the two have in common.
+    """
+
+    fusion = "source"
+    x = operand()
+    indices = operand()
+    batch_dims = Attr(INT, 0)
+
+    def infer(self) -> TensorType:
+        return self.x.type.having(_slices_shape(self.x, self.indices, self.batch_dims))
+
+    def compute(self, x: Array, indices: Array) -> Array:
+        return np.asarray(x[None][_slice_places(x, indices, self.batch_dims)])
+
+    def element(self, position: Position, read: Reader) -> Scalar:
+        batch, listed = self.batch_dims, self.indices.type.rank - 1
+        sizes = self.x.type.shape[batch : self.x.type.rank - len(position) + listed]
+        picked = (
+            checked_index(read(self.indices, (*position[:listed], ZERO + number)), size, True)
+            for number, size in enumerate(sizes)
+        )
+        return read(self.x, (*position[:batch], *picked, *position[listed:]))
+
+
+class Scatter(AscendOp):
+    """Updates that meet are combined by `reduction`; without one, the last wins."""
+
+    x = operand()
+    indices = operand()
+    updates = operand()
+    reduction = Attr(Choice("none", *_COMBINERS), "none")
+
+    def scattered(self, x: Array, places: tuple[Array, ...], updates: Array) -> Array:
+        if self.reduction == "none":
+            result = x.copy()
+            result[places] = updates
+        else:
+            result = x.astype(self.x.type.dtype.arithmetic.numpy)
+            _COMBINERS[self.reduction].at(result, places, updates.astype(result.dtype, copy=False))
+        return result
+
+
+@ascend_op
+class ScatterElements(Scatter):
+    """A copy of x with `updates` at the places that `GatherElements` would read."""
+
+    axis = Attr(INT, 0)
+
+    def infer(self) -> TensorType:
+        common_dtype(self.x, self.updates)
+        _element_axis(self.x, self.indices, self.axis)
+        require_shape(self.updates, self.indices.type.shape, "the updates")
+        return self.x.type
+
+    def compute(self, x: Array, indices: Array, updates: Array) -> Array:
+        return self.scattered(x, _element_places(x, indices, self.axis % x.ndim), updates)
+
+
+@ascend_op
+class ScatterNdUpdate(Scatter):
+    """A copy of x with `updates` at the places that `GatherNd` would read.
+
+    `reduction` is an extension.
+    """
+
+    def infer(self) -> TensorType:
+        common_dtype(self.x, self.updates)
+        require_shape(self.updates, _slices_shape(self.x, self.indices, 0), "the updates")
+        return self.x.type
+
+    def compute(self, x: Array, indices: Array, updates: Array) -> Array:
+        return self.scattered(x[None], _slice_places(x, indices, 0), updates)[0, ...]

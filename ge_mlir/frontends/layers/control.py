@@ -1,0 +1,159 @@
+"""Building If and While from functions that freely use the values around them."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+from xdsl.ir import Block, Operation, Region
+
+from ge_mlir.core import dims
+from ge_mlir.core.dims import Dim
+from ge_mlir.core.dtypes import DType
+from ge_mlir.core.errors import unsupported
+from ge_mlir.dialects.ascend import AscendOp, Builder, TensorType, Value, ops
+from ge_mlir.dialects.ascend.base import Literal
+from ge_mlir.dialects.ascend.folding import constant_array
+from ge_mlir.dialects.ascend.ops.structure import arguments
+from ge_mlir.dialects.ascend.rules import require
+
+Branch: TypeAlias = Callable[[], Sequence[Value]]
+Body: TypeAlias = Callable[[Sequence[Value]], Sequence[Value]]
+
+
+def branch(b: Builder, condition: Value, then: Branch, otherwise: Branch) -> list[Value]:
+    """`condition` has one element. If it is a constant, only the branch that it picks is built."""
+    condition = b.reshape(condition, [])
+    if (known := constant_array(condition)) is not None:
+        return list(then() if known else otherwise())
+    regions = []
+    for build in (then, otherwise):
+        with b.region([]) as region:
+            b.yield_(build())
+        regions.append(region)
+    return list(b.create(ops.If, condition, capture(regions), regions=regions).outputs)
+
+
+def loop(
+    b: Builder, initial: Sequence[Value], condition: Callable[[Sequence[Value]], Value], body: Body
+) -> list[Value]:
+    """Applies `body` to the carried values while `condition` holds, and gives their last values.
+
+    Whatever `body` gives after the carried values is stacked over the turns, and given too.
+    """
+    return _loop(b, initial, condition, body, None)
+
+
+def scan(
+    b: Builder,
+    turns: Dim,
+    initial: Sequence[Value],
+    body: Callable[[Value, Sequence[Value]], Sequence[Value]],
+) -> list[Value]:
+    """A `loop` of a known number of turns. `body` gets the turn's number, from 0."""
+    zero = b.constant(0, DType.I64)
+    if turns == 1:
+        results = list(body(zero, initial))
+        return results[: len(initial)] + [b.unsqueeze(v, [0]) for v in results[len(initial) :]]
+    return _loop(
+        b,
+        [zero, *initial],
+        lambda values: b(ops.Less, values[0], b.constant(turns, DType.I64)),
+        lambda values: [b(ops.Add, values[0], 1), *body(values[0], values[1:])],
+        turns,
+    )[1:]
+
+
+def capture(regions: Sequence[Region]) -> list[Value]:
+    """Isolate the regions: the outer values that any uses become further arguments of all.
+
+    Constants are copied in instead, so that they stay constants. Gives the values to pass.
+    """
+    uses = [
+        (op, position, value)
+        for region in regions
+        for op in region.block.ops
+        if isinstance(op, AscendOp)
+        for position, value in enumerate(op.tensors)
+        if _block_of(value) is not region.block
+    ]
+    outer = list(dict.fromkeys(v for _, _, v in uses if not isinstance(v.owner, Literal)))
+    inner: dict[tuple[Block | None, Value], Value] = {}
+    for block in (region.block for region in regions):
+        for value in outer:
+            block.insert_arg(value.type, len(block.args))
+            inner[block, value] = arguments(block)[-1]
+    for op, position, value in uses:
+        if (op.parent, value) not in inner:
+            assert isinstance(value.owner, Literal) and op.parent is not None
+            copy = value.owner.clone()
+            op.parent.insert_op_before(copy, op)
+            inner[op.parent, value] = copy.y
+        op.operands[position] = inner[op.parent, value]
+    return outer
+
+
+def _block_of(value: Value) -> Block | None:
+    return value.owner.parent if isinstance(value.owner, Operation) else value.owner
+
+
+def _loop(
+    b: Builder,
+    initial: Sequence[Value],
+    condition: Callable[[Sequence[Value]], Value],
+    body: Body,
+    turns: Dim | None,
+) -> list[Value]:
+    """If the number of `turns` is given, the first carried value counts them."""
+    types, count = [value.type for value in initial], len(initial)
+    while True:
+        with b.region(types) as step:
+            results = list(body(arguments(step.block)))
+        require(len(results) >= count, f"a loop that carries {count} values gives {len(results)}")
+        covering = [_covering(b, *triple) for triple in zip(initial, types, results)]
+        if covering == types:
+            break
+        types = covering
+        step.drop_all_references()
+
+    stacks = [_stack(b, step.block, item, turns) for item in results[count:]]
+    with b.region([argument.type for argument in arguments(step.block)]) as test:
+        b.yield_([b.reshape(condition(arguments(test.block)[:count]), [])])
+    _inside(b, step.block).yield_([*results[:count], *(grown for _, grown in stacks)])
+    outer = capture([test, step])
+    end = step.block.last_op
+    assert end is not None
+    end.operands = [*end.operands, *step.block.args[len(results) :]]
+    inputs = [*initial, *(empty for empty, _ in stacks), *outer]
+    return list(b.create(ops.While, inputs, regions=[test, step]).outputs[: len(results)])
+
+
+def _inside(b: Builder, block: Block) -> Builder:
+    inner = Builder(b.graph)
+    inner.block, inner.location = block, b.location
+    return inner
+
+
+def _covering(b: Builder, first: Value, carried: TensorType, result: Value) -> TensorType:
+    """`carried`, with a run-time symbol for each size that turns out to change."""
+    if (carried.dtype, carried.rank) != (result.type.dtype, result.type.rank):
+        raise unsupported(f"a loop turns {carried.describe()} into {result.type.describe()}")
+    sizes = zip(first.type.shape, carried.shape, result.type.shape)
+    return carried.having(
+        tuple(b.graph.fresh_symbol() if start == now != then else now for start, now, then in sizes)
+    )
+
+
+def _stack(b: Builder, block: Block, item: Value, turns: Dim | None) -> tuple[Value, Value]:
+    """Carry a further value that collects `item`. Gives its first value, and that after a turn."""
+    inner, shape, dtype = _inside(b, block), item.type.shape, item.type.dtype
+    # Sizes that an op has bound may be this turn's own, and so mean nothing before the loop.
+    is_fixed = [not any(map(dims.is_runtime_symbol, dims.symbols_in([size]))) for size in shape]
+    is_filled_in = turns is not None and all(is_fixed)
+    length = turns if turns is not None and is_filled_in else b.graph.fresh_symbol()
+    sizes = [size if fixed else b.graph.fresh_symbol() for size, fixed in zip(shape, is_fixed)]
+    block.insert_arg(TensorType.of((length, *sizes), dtype), len(block.args))
+    so_far, row = arguments(block)[-1], inner.unsqueeze(item, [0])
+    if is_filled_in:
+        place = inner.reshape(arguments(block)[0], [1, 1])
+        return b.full(so_far.type.shape, 0, dtype), inner(ops.ScatterNdUpdate, so_far, place, row)
+    empty = b.full([0, *(size if fixed else 0 for size, fixed in zip(shape, is_fixed))], 0, dtype)
+    return empty, inner.concat([inner.reshape(so_far, [length, *shape]), row], 0)

@@ -1,0 +1,114 @@
+"""Convolutions of any rank, and transposed ones, all as `Conv2D`."""
+
+from collections.abc import Sequence
+
+from ge_mlir.core import dims
+from ge_mlir.core.dims import Dim
+from ge_mlir.core.errors import unsupported
+from ge_mlir.dialects.ascend import Builder, Value, ops
+from ge_mlir.dialects.ascend.rules import require, require_rank
+from ge_mlir.frontends.layers.tensors import along, depth_to_space, flip, pad
+from ge_mlir.frontends.layers.terms import Term
+from ge_mlir.frontends.layers.windows import Window, tap_places
+
+
+def conv(
+    b: Builder, x: Value, filter: Value, bias: Value | None, window: Window, groups: int = 1
+) -> Value:
+    """`filter` is [out channels, in channels / groups, *kernel]."""
+    rank = x.type.rank - 2
+    window = window.over(rank)
+    require_rank(filter, rank + 2, "the filter")
+    if rank > 2:
+        return _conv_by_planes(b, x, filter, bias, window, groups)
+    added = [2] * (2 - rank)
+    x, filter = b.unsqueeze(x, added), b.unsqueeze(filter, added)
+    y = b(ops.Conv2D, x, filter, bias, groups=groups, **window.attributes(2 - rank))
+    return b.squeeze(y, added)
+
+
+def _conv_by_planes(
+    b: Builder, x: Value, filter: Value, bias: Value | None, window: Window, groups: int
+) -> Value:
+    """The first spatial axis goes: its stops join the batch, and its taps the channels."""
+    (batch, channels, size, *plane), rank = x.type.shape, x.type.rank
+    filters, depth, taps, *kernel = filter.type.shape
+    (slide,) = window[:1].slides([size], [taps])
+    padded = Term(b, pad(b, x, {2: (slide.before, slide.after)}))
+    planes = padded.take(tap_places(b, slide) + slide.before, 2).value
+    planes = b.transpose(planes, [0, 2, 1, *range(3, rank + 1)])
+    planes = b.reshape(planes, [batch * slide.count, channels * taps, *plane])
+    filter = b.reshape(filter, [filters, depth * taps, *kernel])
+    y = conv(b, planes, filter, bias, window[1:], groups)
+    y = b.reshape(y, [batch, slide.count, *y.type.shape[1:]])
+    return b.transpose(y, [0, 2, 1, *range(3, rank)])
+
+
+def conv_transpose(
+    b: Builder,
+    x: Value,
+    filter: Value,
+    bias: Value | None,
+    window: Window,
+    groups: int = 1,
+    output_padding: Sequence[Dim] = (),
+    output_size: Sequence[Dim] | None = None,
+) -> Value:
+    """`filter` is [in channels, out channels / groups, *kernel].
+
+    The SAME modes crop to `output_size`, or else to the size times the stride. With explicit pads,
+    `output_size` moves only the end.
+
+    Each phase of the stride is an ordinary convolution, so that no product is spent on the zeros
+    between pixels. One `Conv2D` computes them all as channels, which are then interleaved.
+    """
+    rank, image = x.type.rank - 2, x.type.shape[2:]
+    window, strides = window.over(rank), window.over(rank).strides
+    require_rank(filter, rank + 2, "the filter")
+    require(groups > 0, "groups must be positive")
+    filter = _dilated(b, filter, window.dilations)
+    spans = filter.type.shape[2:]
+    if (taps := dims.static(map(dims.ceildiv, spans, strides))) is None:
+        raise unsupported("a kernel whose size varies")
+    mode, phases = "DCR" if groups == 1 else "CRD", dims.product(strides)
+
+    margins = {}
+    for axis, (size, stride, span) in enumerate(zip(image, strides, spans)):
+        full = (size - 1) * stride + span + (output_padding[axis] if output_padding else 0)
+        before: Dim = window.pads[axis][0]
+        if window.mode == "CALCULATED":
+            wanted = output_size[axis] if output_size else full - sum(window.pads[axis])
+        else:
+            wanted = output_size[axis] if output_size else size * stride
+            before = dims.maximum((full - wanted + (window.mode == "SAME_LOWER")) // 2, 0)
+        margins[2 + axis] = (-before, before + wanted - (size + taps[axis] - 1) * stride)
+
+    overlap = Window(pads=[(count - 1, count - 1) for count in taps])
+    y = conv(b, x, _phase_filter(b, filter, taps, strides, groups), None, overlap, groups)
+    y = pad(b, y if phases == 1 else depth_to_space(b, y, strides, mode), margins)
+    return y if bias is None else b(ops.Add, y, along(Term(b, bias), 1, rank + 2).value)
+
+
+def _dilated(b: Builder, filter: Value, dilations: Sequence[int]) -> Value:
+    for axis, dilation in enumerate(dilations, 2):
+        if dilation > 1:
+            shape = list(filter.type.shape)
+            shape[axis] *= dilation
+            spaced = pad(b, b.unsqueeze(filter, [axis + 1]), {axis + 1: (0, dilation - 1)})
+            filter = b.slice(b.reshape(spaced, shape), axis, 0, 1 - dilation)
+    return filter
+
+
+def _phase_filter(
+    b: Builder, filter: Value, taps: Sequence[int], strides: Sequence[int], groups: int
+) -> Value:
+    """A filter for each phase and output channel, in the order that `depth_to_space` takes."""
+    channels, filters, *spans = filter.type.shape
+    sides = list(zip(taps, strides))
+    ends = {2 + axis: (0, count * stride - spans[axis]) for axis, (count, stride) in enumerate(sides)}
+    shape = [groups, channels // groups, filters, *(size for side in sides for size in side)]
+    tap_axes, phase_axes = range(3, len(shape), 2), range(4, len(shape), 2)
+    filter = flip(b, b.reshape(pad(b, filter, ends), shape), tap_axes)
+    outputs = [*phase_axes, 2] if groups == 1 else [2, *phase_axes]
+    filter = b.transpose(filter, [0, *outputs, 1, *tap_axes])
+    return b.reshape(filter, [groups * filters * dims.product(strides), channels // groups, *taps])

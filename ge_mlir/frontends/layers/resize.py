@@ -1,0 +1,163 @@
+"""Resizing, an axis at a time, as weighted sums of gathers.
+
+The tables of places and weights are ops too. For static sizes they fold into constants.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import reduce
+from typing import TypeAlias
+
+from ge_mlir.core import dims
+from ge_mlir.core.dims import Dim
+from ge_mlir.core.dtypes import DType
+from ge_mlir.core.errors import unsupported
+from ge_mlir.dialects.ascend import Builder, Value, ops
+from ge_mlir.dialects.ascend.folding import constant_scalar
+from ge_mlir.dialects.ascend.rules import normalize_axis
+from ge_mlir.frontends.layers.tensors import along, sizes_in, unstack
+from ge_mlir.frontends.layers.terms import Term, count_to
+
+Number: TypeAlias = float | Value
+"""A value here is a scalar."""
+
+_ROUNDINGS: dict[str, Callable[[Term], Term]] = {
+    "round_prefer_floor": lambda place: (place - 0.5).apply(ops.Ceil),
+    "round_prefer_ceil": lambda place: (place + 0.5).floor(),
+    "floor": Term.floor,
+    "ceil": lambda place: place.apply(ops.Ceil),
+}
+_RADII = {"linear": 1, "cubic": 2}
+_MAX_UNROLLED_TAPS = 4
+
+
+def resize(
+    b: Builder,
+    x: Value,
+    sizes: Mapping[int, Dim],
+    mode: str = "nearest",
+    coordinates: str = "half_pixel",
+    scales: Mapping[int, Number] | None = None,
+    rounding: str = "round_prefer_floor",
+    cubic_a: float = -0.75,
+    exclude_outside: bool = False,
+    antialias: bool = False,
+    regions: Mapping[int, tuple[Number, Number]] | None = None,
+    extrapolation: float = 0.0,
+) -> Value:
+    """Gives the axes in `sizes` those sizes. The options have the meanings of ONNX's Resize.
+
+    `scales` replaces the ratio of the sizes in the mapping of coordinates. `regions` has the start
+    and end of the crop for `tf_crop_and_resize`, as fractions.
+    """
+    if mode != "nearest" and mode not in _RADII:
+        raise unsupported(f"mode {mode!r}")
+    y, dtype, rank = Term(b, x), x.type.dtype, x.type.rank
+    masks = []
+    # The last axis goes first, as gathers along it cost most and the tensor usually grows.
+    for key in sorted(sizes, key=lambda axis: -normalize_axis(axis, rank)):
+        axis, scale = key % rank, (scales or {}).get(key)
+        line = _Line(b, x.type.shape[axis], sizes[key], scale, mode == "nearest")
+        is_cropped = coordinates == "tf_crop_and_resize"
+        if line.is_unchanged and not is_cropped:
+            continue
+        if is_cropped:
+            places = line.cropped_places(*(regions or {}).get(key, (0.0, 1.0)))
+            masks.append(along((places >= 0) & (places <= line.size - 1), axis, rank))
+        else:
+            places = line.places(coordinates)
+        if mode == "nearest":
+            y = y.take(line.clipped(_ROUNDINGS[rounding](places)), axis)
+        else:
+            taps, weights = line.filter(places, mode, cubic_a, antialias, exclude_outside)
+            y = _weighted(y.widened() if dtype.is_float else _floats(y), taps, weights, axis)
+    for mask in masks:
+        y = y.where(mask, extrapolation)
+    is_rounded = y.dtype.is_float and not dtype.is_float
+    return (y.apply(ops.Round) if is_rounded else y).to(dtype).value
+
+
+def _floats(x: Term) -> Term:
+    return x if x.dtype.is_float else x.to(DType.F32 if x.dtype.size < 4 else DType.F64)
+
+
+def cubic_weight(distance: Term, a: float) -> Term:
+    """Keys's kernel, for a distance that is not negative."""
+    near = (distance * (a + 2) - (a + 3)) * distance * distance + 1
+    far = (((distance - 5) * distance + 8) * distance - 4) * a
+    return near.where(distance <= 1, far.where(distance < 2, 0))
+
+
+class _Line:
+    """One axis, which goes from `size` to `count` pixels."""
+
+    def __init__(
+        self, b: Builder, size: Dim, count: Dim, scale: Number | None, is_nearest: bool
+    ) -> None:
+        self.b, self.size, self.count = b, size, count
+        if scale is not None and not isinstance(scale, int | float):
+            scale = constant_scalar(scale) or scale
+        self.is_unchanged = size == count and scale in (None, 1)
+        # Frameworks apply a given scale in f32, and its rounding decides which pixel is nearest.
+        self.dtype = DType.F32 if is_nearest and scale is not None else DType.F64
+        self.pixels = count_to(b, count, self.dtype)
+        self.numerator = self.number(count if scale is None else scale)
+        self.denominator = self.number(size if scale is None else 1)
+
+    def number(self, value: Number | Dim) -> Term:
+        return self.pixels.like(value).to(self.dtype)
+
+    def unscaled(self, length: Term) -> Term:
+        return length * self.denominator / self.numerator
+
+    def places(self, coordinates: str) -> Term:
+        """Where in the input each pixel of the result lies."""
+        pixels, count = self.pixels, self.number(self.count)
+        match coordinates:
+            case "asymmetric":
+                return self.unscaled(pixels)
+            case "tf_half_pixel_for_nn":
+                return self.unscaled(pixels + 0.5)
+            case "half_pixel":
+                return self.unscaled(pixels + 0.5) - 0.5
+            case "pytorch_half_pixel":
+                return self.places("half_pixel").where(count > 1, 0)
+            case "half_pixel_symmetric":
+                return self.places("half_pixel") + (self.size - self.unscaled(count)) / 2
+            case "align_corners":
+                return pixels * (self.size - 1) / dims.maximum(self.count - 1, 1)
+        raise unsupported(f"coordinate transformation {coordinates!r}")
+
+    def cropped_places(self, start: Number, end: Number) -> Term:
+        first, last = self.number(start), self.number(end)
+        spread = first + self.pixels * (last - first) / dims.maximum(self.count - 1, 1)
+        return spread.where(self.number(self.count) > 1, (first + last) / 2) * (self.size - 1)
+
+    def clipped(self, places: Term) -> Term:
+        return places.clip(0, self.size - 1).to(DType.I32)
+
+    def filter(
+        self, places: Term, mode: str, cubic_a: float, antialias: bool, exclude_outside: bool
+    ) -> tuple[Term, Term]:
+        """The pixels that make each pixel of the result, and their weights: both [count, taps]."""
+        reach: Dim = _RADII[mode]
+        stretch = self.unscaled(self.number(1)).maximum(1) if antialias else self.number(1)
+        if antialias:
+            (reach,) = sizes_in(self.b, (stretch * reach).apply(ops.Ceil).to(DType.I64).value)
+        places = places.unsqueeze(1)
+        taps = places.floor() + (count_to(self.b, 2 * reach, self.dtype) + (1 - reach))
+        distance = abs(taps - places) / stretch
+        weights = cubic_weight(distance, cubic_a) if mode == "cubic" else (1 - distance).maximum(0)
+        if exclude_outside:
+            weights = weights.where((taps >= 0) & (taps < self.size), 0)
+        if exclude_outside or antialias:
+            weights /= weights.reduce(ops.ReduceSum, [1], keep=True)
+        return self.clipped(taps), weights
+
+
+def _weighted(x: Term, taps: Term, weights: Term, axis: int) -> Term:
+    b, rank, weights = x.b, len(x.shape), weights.to(x.dtype)
+    if not dims.provably_le(taps.shape[1], _MAX_UNROLLED_TAPS):
+        return (x.take(taps, axis) * along(weights, axis, rank + 1)).reduce(ops.ReduceSum, [axis + 1])
+    columns = zip(unstack(b, taps.value, 1), unstack(b, weights.value, 1))
+    parts = (x.take(Term(b, tap), axis) * along(Term(b, w), axis, rank) for tap, w in columns)
+    return reduce(Term.__add__, parts)

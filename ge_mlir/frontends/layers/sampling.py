@@ -1,0 +1,153 @@
+"""Reading an image at places that come from data."""
+
+from collections.abc import Sequence
+from functools import reduce
+from itertools import product
+
+from ge_mlir.core import dims
+from ge_mlir.core.dims import Dim
+from ge_mlir.core.dtypes import DType
+from ge_mlir.core.errors import unsupported
+from ge_mlir.dialects.ascend import Builder, Value, ops
+from ge_mlir.dialects.ascend.rules import require, require_rank, require_shape
+from ge_mlir.frontends.layers.resize import cubic_weight
+from ge_mlir.frontends.layers.tensors import along, sizes_in, stack, unstack
+from ge_mlir.frontends.layers.terms import Term, count_to
+
+_TAP_OFFSETS = {"nearest": (0,), "linear": (0, 1), "cubic": (-1, 0, 1, 2)}
+
+
+def grid_sample(
+    b: Builder,
+    x: Value,
+    grid: Value,
+    mode: str = "linear",
+    padding: str = "zeros",
+    align_corners: bool = False,
+) -> Value:
+    """`grid` is [N, *result, axes], last axis first, and runs from -1 to 1 across the image."""
+    if mode not in _TAP_OFFSETS or padding not in ("zeros", "border", "reflection"):
+        raise unsupported(f"mode {mode!r} with padding {padding!r}")
+    batch, channels, *image = x.type.shape
+    result = require_rank(grid, x.type.rank, "the grid")[1:-1]
+    require_shape(grid, (batch, *result, len(image)), "the grid")
+    points = Term(b, grid).widened().reshape([batch, 1, dims.product(result), len(image)])
+    taps = []
+    for size, coordinate in zip(image, unstack(b, points.value, -1)[::-1]):
+        place = Term(b, coordinate) + 1
+        place = place / 2 * (size - 1) if align_corners else (place * size - 1) / 2
+        taps.append(_taps(place, size, mode, padding, align_corners))
+
+    pixels = Term(b, x).reshape([batch, channels, dims.product(image)])
+    parts = []
+    for corner in product(*taps):
+        strides = dims.contiguous_strides(image)
+        flat = reduce(Term.__add__, (tap * stride for (tap, _), stride in zip(corner, strides)))
+        weight = reduce(Term.__mul__, (weight for _, weight in corner))
+        indices = b(ops.BroadcastTo, flat.value, [1, channels, 1])
+        picked = pixels.apply(ops.GatherElements, indices, dim=2).to(weight.dtype)
+        # A pixel without weight may be one that stands in for padding, and may be infinite.
+        parts.append((picked * weight).where(weight.apply(ops.NotEqual, 0), 0))
+    return reduce(Term.__add__, parts).to(x.type.dtype).reshape([batch, channels, *result]).value
+
+
+def _taps(
+    place: Term, size: Dim, mode: str, padding: str, align_corners: bool
+) -> list[tuple[Term, Term]]:
+    """The pixels along one axis that contribute to `place`, each with its weight."""
+
+    def folded(place: Term) -> Term:
+        if padding == "reflection":
+            edge, span = (0.0, dims.maximum(size - 1, 1)) if align_corners else (-0.5, size)
+            place = span - abs((place - edge) % (2 * span) - span) + edge
+        return place.clip(0, size - 1)
+
+    if padding != "zeros" and mode != "cubic":
+        place = folded(place)
+    first, taps = place.apply(ops.Round if mode == "nearest" else ops.Floor), []
+    for offset in _TAP_OFFSETS[mode]:
+        tap = first + offset
+        if mode == "nearest":
+            weight = place.like(1)
+        else:
+            distance = abs(tap - place)
+            weight = cubic_weight(distance, -0.75) if mode == "cubic" else 1 - distance
+        if padding == "zeros":
+            weight = weight.where((tap >= 0) & (tap < size), 0)
+        taps.append((folded(tap).to(DType.I64), weight))
+    return taps
+
+
+def affine_grid(b: Builder, theta: Value, size: Sequence[Dim], align_corners: bool) -> Value:
+    """The grid that applies the matrices `theta` to images of the shape `size`."""
+    batch, _, *image = size
+    dtype, rank = theta.type.dtype.arithmetic, len(image)
+    columns = [b.full(image, 1, dtype)]
+    for axis, length in enumerate(image):
+        centred = count_to(b, length, dtype) * 2 - (length - 1)
+        line = centred / (dims.maximum(length - 1, 1) if align_corners else length)
+        columns.insert(0, b(ops.BroadcastTo, along(line, axis, rank).value, image))
+    points = b.reshape(stack(b, columns, -1), [dims.product(image), rank + 1])
+    grid = b(ops.BatchMatMulV2, points, b.cast(theta, dtype), adj_x2=True)
+    return b.reshape(b.cast(grid, theta.type.dtype), [batch, *image, rank])
+
+
+def roi_align(
+    b: Builder,
+    x: Value,
+    rois: Value,
+    batch_indices: Value,
+    size: Sequence[int],
+    scale: float,
+    sampling_ratio: int,
+    aligned: bool,
+    mode: str = "avg",
+) -> Value:
+    """Pools bilinear samples in a grid of `size` cells over each box, given as x1, y1, x2, y2.
+
+    A cell has `sampling_ratio` samples each way or, if that is 0, one for each pixel.
+    """
+    batch, channels, height, width = require_rank(x, 4, "the image")
+    require_shape(rois, (batch_indices.type.size, 4), "the boxes")
+    require(sampling_ratio >= 0 and min(size) > 0, "the size and the ratio must be positive")
+    corners = Term(b, rois).widened() * scale - (0.5 if aligned else 0.0)
+    left, top, right, bottom = (Term(b, value) for value in unstack(b, corners.value, 1))
+    rows, row_weights, down = _samples(top, bottom, height, size[0], sampling_ratio, aligned)
+    columns, weights, across = _samples(left, right, width, size[1], sampling_ratio, aligned)
+    # These are [boxes, cells down, samples down, cells across, samples across].
+    first = along(Term(b, batch_indices).to(DType.I64), 0, 5) * height
+    flat = (first + rows.unsqueeze(3, 4)) * width + columns.unsqueeze(1, 2)
+    weights = row_weights.unsqueeze(3, 4) * weights.unsqueeze(1, 2)
+    pixels = b.reshape(b.transpose(x, [0, 2, 3, 1]), [batch * height * width, channels])
+    parts = Term(b, pixels).take(flat, 0).widened() * weights.unsqueeze(5)
+    if mode == "max":
+        y = parts.reduce(ops.ReduceMax, [2, 4])
+    else:
+        y = parts.reduce(ops.ReduceSum, [2, 4]) / along(down * across, 0, 4)
+    return b.transpose(y.to(x.type.dtype).value, [0, 3, 1, 2])
+
+
+def _samples(
+    start: Term, end: Term, size: Dim, cells: int, ratio: int, aligned: bool
+) -> tuple[Term, Term, Term]:
+    """Pixels and weights along one axis, [boxes, cells, 2 * samples], and each box's samples.
+
+    Every box gets as many samples as the largest needs. The spare ones repeat its last sample's
+    pixels, with weight 0.
+    """
+    b, boxes = start.b, start.shape[0]
+    cell = (end - start if aligned else (end - start).maximum(1)) / cells
+    counts = Term(b, b.full([boxes], ratio, cell.dtype)) if ratio else cell.apply(ops.Ceil)
+    counts = counts.maximum(1)
+    most: Dim = ratio
+    if not ratio:
+        (most,) = sizes_in(b, counts.reduce(ops.ReduceMax, [0]).maximum(1).to(DType.I64).value)
+    start, cell, count = (along(term, 0, 4) for term in (start, cell, counts))
+    sample = count_to(b, most, cell.dtype).unsqueeze(1)
+    places = start + cell * along(count_to(b, cells, cell.dtype), 1, 4) + (sample + 0.5) * cell / count
+    is_real = (sample < count) & (places >= -1) & (places <= size)
+    places = places.clip(0, size - 1)
+    taps = places.floor() + count_to(b, 2, cell.dtype)
+    weights = (1 - abs(taps - places)).where(is_real, 0)
+    shape = [boxes, cells, 2 * most]
+    return taps.minimum(size - 1).to(DType.I64).reshape(shape), weights.reshape(shape), counts
