@@ -46,7 +46,9 @@ def attention(
     if softcap:
         scores = (scores / softcap).apply(ops.Tanh) * softcap
     if causal:
-        scores = scores.where(Term(b, triangle_mask(b, scores.shape[-2], scores.shape[-1])), -math.inf)
+        scores = scores.where(
+            Term(b, triangle_mask(b, scores.shape[-2], scores.shape[-1])), -math.inf
+        )
     if mask is not None and mask.type.dtype is DType.BOOL:
         scores = scores.where(Term(b, mask), -math.inf)
     elif mask is not None:

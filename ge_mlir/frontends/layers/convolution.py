@@ -105,7 +105,9 @@ def _phase_filter(
     """A filter for each phase and output channel, in the order that `depth_to_space` takes."""
     channels, filters, *spans = filter.type.shape
     sides = list(zip(taps, strides))
-    ends = {2 + axis: (0, count * stride - spans[axis]) for axis, (count, stride) in enumerate(sides)}
+    ends = {
+        2 + axis: (0, count * stride - spans[axis]) for axis, (count, stride) in enumerate(sides)
+    }
     shape = [groups, channels // groups, filters, *(size for side in sides for size in side)]
     tap_axes, phase_axes = range(3, len(shape), 2), range(4, len(shape), 2)
     filter = flip(b, b.reshape(pad(b, filter, ends), shape), tap_axes)

@@ -89,7 +89,9 @@ def _summed(b: Builder, term: _Labelled, kept: Collection[str]) -> _Labelled:
 
 def _product(b: Builder, left: _Labelled, right: _Labelled, kept: Collection[str]) -> _Labelled:
     shared = [label for label in left.labels if label in right.labels]
-    batch, depth = ([label for label in shared if (label in kept) is side] for side in (True, False))
+    batch, depth = (
+        [label for label in shared if (label in kept) is side] for side in (True, False)
+    )
     rows, columns = ([label for label in t.labels if label not in shared] for t in (left, right))
     inner = broadcast_shapes(left.sizes(depth), right.sizes(depth))
 

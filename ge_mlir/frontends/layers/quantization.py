@@ -8,7 +8,9 @@ from ge_mlir.frontends.layers.terms import Term
 def quantize(b: Builder, x: Value, scale: Value, zero_point: Value | None, dtype: DType) -> Value:
     """x / scale + zero_point. Halves round to even, and the result saturates."""
     steps = (Term(b, x).to(scale.type.dtype) / scale).widened().apply(ops.Round)
-    return (steps if zero_point is None else steps + b.cast(zero_point, steps.dtype)).to(dtype).value
+    return (
+        (steps if zero_point is None else steps + b.cast(zero_point, steps.dtype)).to(dtype).value
+    )
 
 
 def centred(b: Builder, x: Value, zero_point: Value | None, dtype: DType) -> Value:

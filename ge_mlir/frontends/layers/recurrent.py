@@ -132,7 +132,9 @@ def _recur(
 
     def step(turn: Value, state: Sequence[Value]) -> list[Value]:
         time = steps - 1 - Term(b, turn) if reverse else Term(b, turn)
-        new = [b.reshape(value, shape) for value in cell(Term(b, inputs).take(time, 0).value, state)]
+        new = [
+            b.reshape(value, shape) for value in cell(Term(b, inputs).take(time, 0).value, state)
+        ]
         if lengths is None:
             return [*new, new[0]]
         is_live = (time < b.cast(lengths, time.dtype)).unsqueeze(1)

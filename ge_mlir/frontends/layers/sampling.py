@@ -144,7 +144,9 @@ def _samples(
         (most,) = sizes_in(b, counts.reduce(ops.ReduceMax, [0]).maximum(1).to(DType.I64).value)
     start, cell, count = (along(term, 0, 4) for term in (start, cell, counts))
     sample = count_to(b, most, cell.dtype).unsqueeze(1)
-    places = start + cell * along(count_to(b, cells, cell.dtype), 1, 4) + (sample + 0.5) * cell / count
+    places = (
+        start + cell * along(count_to(b, cells, cell.dtype), 1, 4) + (sample + 0.5) * cell / count
+    )
     is_real = (sample < count) & (places >= -1) & (places <= size)
     places = places.clip(0, size - 1)
     taps = places.floor() + count_to(b, 2, cell.dtype)

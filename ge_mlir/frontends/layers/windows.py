@@ -36,7 +36,9 @@ class Window:
         parts = {name: getattr(self, name)[axes] for name in ("strides", "dilations", "pads")}
         return replace(self, **parts)
 
-    def slides(self, image: Sequence[Dim], kernel: Sequence[Dim], ceil: bool = False) -> list[Slide]:
+    def slides(
+        self, image: Sequence[Dim], kernel: Sequence[Dim], ceil: bool = False
+    ) -> list[Slide]:
         require(len(kernel) == len(image), f"the kernel must cover {len(image)} spatial axes")
         full = self.over(len(image))
         return [

@@ -71,14 +71,18 @@ class ArgExtreme(AscendOp):
 
     def compute(self, x: Array, dimension: Array) -> Array:
         find = np.argmax if self.combine == "max" else np.argmin
-        return np.asarray(find(_comparable(x), self.axis) if x.shape[self.axis] else x.sum(self.axis))
+        return np.asarray(
+            find(_comparable(x), self.axis) if x.shape[self.axis] else x.sum(self.axis)
+        )
 
     def element(self, position: Position, read: Reader) -> Scalar:
         along = Axis(self.x.type.shape[self.axis])
         place = Index.of(along)
         x = read(self.x, (*position[: self.axis], place, *position[self.axis :])).widened()
         is_hit = x.equals(reduce(self.combine, x, [along])) | ~x.equals(x)
-        first = reduce("min", select(is_hit, index_value(place), index_value(along.extent)), [along])
+        first = reduce(
+            "min", select(is_hit, index_value(place), index_value(along.extent)), [along]
+        )
         return first.to(self.dtype)
 
 

@@ -34,7 +34,14 @@ class Slide:
 
     @staticmethod
     def along(
-        size: Dim, taps: Dim, stride: int, dilation: int, before: Dim, after: Dim, mode: str, ceil: bool
+        size: Dim,
+        taps: Dim,
+        stride: int,
+        dilation: int,
+        before: Dim,
+        after: Dim,
+        mode: str,
+        ceil: bool,
     ) -> "Slide":
         """The SAME modes replace `before` and `after`. `ceil` lets the last window overhang."""
         span = (taps - 1) * dilation + 1
