@@ -7,6 +7,9 @@ from ge_mlir.core.errors import GeError, GeWarning, Status
 from ge_mlir.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from ge_mlir import es
+    from ge_mlir.api.building.builder import GraphBuilder
+    from ge_mlir.api.building.holders import TensorHolder, VariableHolder
     from ge_mlir.api.graph import Graph, TensorSpec, load
     from ge_mlir.api.model import Model, compile, load_model
     from ge_mlir.api.summary import Summary
@@ -14,6 +17,9 @@ if TYPE_CHECKING:
 # Imported on first use, so that a tool which needs only the dialects does not wait for LLVM.
 _HOMES = {
     "Graph": "api.graph",
+    "GraphBuilder": "api.building.builder",
+    "TensorHolder": "api.building.holders",
+    "VariableHolder": "api.building.holders",
     "Model": "api.model",
     "Summary": "api.summary",
     "TensorSpec": "api.graph",
@@ -21,23 +27,30 @@ _HOMES = {
     "load": "api.graph",
     "load_model": "api.model",
 }
+_MODULES = ("es",)
 
 __all__ = [
     "GeError",
     "GeWarning",
     "Graph",
+    "GraphBuilder",
     "Model",
     "Status",
     "Summary",
+    "TensorHolder",
     "TensorSpec",
+    "VariableHolder",
     "__version__",
     "compile",
+    "es",
     "load",
     "load_model",
 ]
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,21 +1,27 @@
 """A model as imported, before it is compiled."""
 
+from __future__ import annotations
+
+import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
-from ge_mlir.api.sources import read_source
+from ge_mlir.api.sources import looks_like_ir, read_source
 from ge_mlir.core.errors import GeError
-from ge_mlir.core.files import PathLike
+from ge_mlir.core.files import PathLike, read_head
 from ge_mlir.core.options import Options
+from ge_mlir.dialects.ascend.ops.state import Update
 from ge_mlir.dialects.ascend.ops.structure import graph_in
 from ge_mlir.dialects.exe.frames import is_lowered
 from ge_mlir.dialects.text import print_module, write_module
 from ge_mlir.frontends.request import Request
+from ge_mlir.transforms.graph.prune import pruned
 
 
 @dataclass(frozen=True)
@@ -38,11 +44,50 @@ def specs_of(names: Iterable[str], values: Iterable[SSAValue[Any]]) -> list[Tens
     ]
 
 
+class Origin:
+    """What a graph was imported from. Importing folds and renames tensors, so only its frontend
+    can cut it at any of them."""
+
+    def __init__(self, source: Any, request: Request) -> None:
+        self.source = Path(source).resolve() if isinstance(source, str | os.PathLike) else source
+        self.request = request
+        self._stamp = self._stamp_now()
+
+    def _stamp_now(self) -> object:
+        if not (isinstance(self.source, Path) and self.source.exists()):
+            return None
+        status = self.source.stat()
+        return status.st_size, status.st_mtime_ns
+
+    def read(self, request: Request) -> ModuleOp:
+        if self._stamp_now() != self._stamp:
+            message = f"'{self.source}' has changed or gone since it was loaded"
+            raise GeError(message, "keep the file while parts of its graph are asked for")
+        return read_source(self.source, request)
+
+    def part(
+        self, feeds: Sequence[str], fetches: Sequence[str], targets: Sequence[str]
+    ) -> ModuleOp:
+        shapes = {name: shape for name, shape in self.request.input_shape.items() if name in feeds}
+        request = replace(
+            self.request, inputs=feeds, outputs=fetches, targets=targets, input_shape=shapes
+        )
+        module = self.read(request)
+        graph = graph_in(module)
+        inputs, outputs = graph.input_names, graph.net_output.output_names
+        return pruned(module, inputs[: len(feeds)], outputs[: len(fetches)], None)
+
+
 class Graph:
     """A model in the ascend dialect. `str` gives its text, and compiling leaves it as it is."""
 
-    def __init__(self, module: ModuleOp) -> None:
+    def __init__(
+        self, module: ModuleOp, whole: ModuleOp | None = None, origin: Origin | None = None
+    ) -> None:
         self.module = module
+        self._whole = module if whole is None else whole
+        """Also has the nodes that only run when they are asked for."""
+        self._origin = origin
 
     @property
     def inputs(self) -> list[TensorSpec]:
@@ -53,6 +98,20 @@ class Graph:
     def outputs(self) -> list[TensorSpec]:
         end = graph_in(self.module).net_output
         return specs_of(end.output_names, end.values)
+
+    def part(
+        self, feeds: Sequence[str], fetches: Sequence[str], targets: Sequence[str] = ()
+    ) -> Graph:
+        """The graph that takes `feeds`, gives `fetches`, and runs `targets` for their effects.
+
+        Any tensor may be fed or fetched. A model file's tensors and nodes have the file's names.
+        """
+        given = {spec.name for spec in self.inputs}.issuperset(feeds)
+        known = {spec.name for spec in self.outputs}.issuperset(fetches)
+        has_state = any(isinstance(op, Update) for op in self.module.walk())
+        if self._origin is None or (given and known and not targets and not has_state):
+            return Graph(pruned(self._whole, feeds, fetches, targets))
+        return Graph(self._origin.part(feeds, fetches, targets))
 
     def save(self, path: PathLike) -> None:
         """Write IR text, with the large weights in a file beside it."""
@@ -85,4 +144,6 @@ def load(
     module = read_source(path, request)
     if is_lowered(module):
         raise GeError(f"'{path}' is already compiled", "open it with ge.load_model")
-    return Graph(module)
+    is_text = isinstance(path, str | os.PathLike) and Path(path).is_file()
+    is_text = is_text and looks_like_ir(read_head(path))
+    return Graph(module, origin=None if is_text else Origin(path, request))

@@ -23,6 +23,7 @@ from ge_mlir.transforms.graph.decompose import Decompose
 from ge_mlir.transforms.graph.fold_constants import FoldConstants
 from ge_mlir.transforms.graph.infer_shapes import InferShapes
 from ge_mlir.transforms.graph.inline import Inline
+from ge_mlir.transforms.graph.lift_variables import LiftVariables
 from ge_mlir.transforms.graph.remove_dead_branches import RemoveDeadBranches
 from ge_mlir.transforms.graph.set_input_shapes import SetInputShapes
 from ge_mlir.transforms.hooks import (
@@ -46,6 +47,7 @@ class Prepare(Stage):
     name = "ge-prepare"
     steps = (
         Inline(),
+        LiftVariables(),
         BeforeInferShape(),
         SetInputShapes(),
         Dce(),

@@ -33,6 +33,7 @@ class LiftVariables(Pass):
     """
 
     name = "ge-lift-variables"
+    keeps_results = False
 
     def run(self, module: ModuleOp, compilation: Compilation) -> None:
         graph = graph_in(module)

@@ -1,0 +1,1 @@
+"""Building graphs by hand. `ge_mlir.es` exports the function of each op."""
