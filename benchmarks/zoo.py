@@ -2,13 +2,16 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ge_mlir.core.dtypes import Array
+
+Array: TypeAlias = NDArray[Any]
 
 FOLDER = Path(__file__).parents[1] / "build" / "models"
 
@@ -115,3 +118,22 @@ def prompt(length: int) -> dict[str, Array]:
 def images(batch: int) -> dict[str, Array]:
     pixels = np.random.default_rng(0).standard_normal((batch, 3, 224, 224), np.float32)
     return {"pixel_values": pixels}
+
+
+def cases(
+    words: Sequence[str] = (), one_per_model: bool = False
+) -> dict[str, tuple[Callable[[], Path], dict[str, Array]]]:
+    """The benchmark suite, or the part of it whose titles hold one of `words`."""
+    suite: dict[str, tuple[Callable[[], Path], dict[str, Array]]] = {
+        "MiniLM 1x128": (minilm, tokens(1, 128)),
+        "BERT-base 1x128": (bert_base, tokens(1, 128)),
+        "distilgpt2 1x64": (distilgpt2, prompt(64)),
+        "ViT-B/16": (vit_base, images(1)),
+        "ResNet-50": (resnet50, images(1)),
+        "MobileNetV2": (mobilenet_v2, images(1)),
+    }
+    if not one_per_model:
+        suite["MiniLM 1x16"] = minilm, tokens(1, 16)
+        suite["MiniLM 8x128"] = minilm, tokens(8, 128)
+        suite["ResNet-50 batch 8"] = partial(resnet50, 8), images(8)
+    return {t: c for t, c in suite.items() if any(w.lower() in t.lower() for w in words or [""])}

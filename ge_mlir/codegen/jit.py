@@ -12,6 +12,8 @@ from ge_mlir.codegen.entry import Unit
 from ge_mlir.codegen.target import Target
 
 _TRIM_ONE_IN = 64
+# The code is already in vectors and hoisted, so LLVM's own pipelines would only take longer.
+_PASSES = ("sroa", "sccp", "simplify_cfg", "loop_rotate", "loop_unroll", "new_gvn", "instruction_combine", "simplify_cfg")
 
 
 def _new_machine(target: Target) -> llvm.TargetMachine:
@@ -29,15 +31,15 @@ def optimized(unit: Unit, target: Target) -> llvm.ModuleRef:
     machine, module = _shared_machine(target), llvm.parse_assembly(unit.text)
     module.triple, module.data_layout = target.triple, str(machine.target_data)
     module.verify()
-    tuning = llvm.create_pipeline_tuning_options(speed_level=1)
-    tuning.loop_vectorization = tuning.slp_vectorization = False  # the code is in vectors already
-    builder = llvm.create_pass_builder(machine, tuning)
-    builder.getModulePassManager().run(module, builder)
+    passes = llvm.create_new_module_pass_manager()
+    for name in _PASSES:
+        getattr(passes, f"add_{name}_pass")()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(1)))
     return module
 
 
 def _object_code(unit: Unit, target: Target, objects: ObjectCache) -> bytes:
-    identity = (unit.name, target.triple, target.cpu, target.feature_list, llvmlite.__version__)
+    identity = (unit.name, target.triple, target.cpu, target.feature_list, _PASSES, llvmlite.__version__)
     key = xxhash.xxh3_128_hexdigest(repr(identity).encode())
     if (code := objects.get(key)) is None:
         code = bytes(_shared_machine(target).emit_object(optimized(unit, target)))
