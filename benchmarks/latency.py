@@ -1,54 +1,30 @@
-"""fp32 latency beside ONNX Runtime: one file, one process, taking turns."""
+"""fp32 latency beside ONNX Runtime and OpenVINO: one file, one process, taking turns.
+
+Words on the command line choose some of the models.
+"""
 
 import statistics
-import time
-from collections.abc import Callable, Sequence
-from functools import partial
+import sys
 
-import numpy as np
-import onnxruntime
-
-import ge_mlir as ge
-from benchmarks import zoo
-
-ROUNDS, RUNS_PER_ROUND = 9, 5
-PAUSE = 0.15  # lets the other engine's threads stop spinning
-CASES = [
-    ("MiniLM 1x128", zoo.minilm, zoo.tokens(1, 128)),
-    ("ResNet-50 1", zoo.resnet50, zoo.images(1)),
-]
-
-
-def median_times(engines: Sequence[Callable[[], object]]) -> list[float]:
-    times: list[list[float]] = [[] for _ in engines]
-    for _ in range(ROUNDS):
-        for engine, own in zip(engines, times):
-            time.sleep(PAUSE)
-            engine()
-            for _ in range(RUNS_PER_ROUND):
-                start = time.perf_counter()
-                engine()
-                own.append(time.perf_counter() - start)
-    return [statistics.median(own) for own in times]
+from benchmarks import engines, zoo
 
 
 def main() -> None:
-    print(f"{'model':16} threads   ours ms    ORT ms   ratio     error")
-    for title, model_path, inputs in CASES:
+    print(f"{'':18} threads   ours ms  to ORT  to OpenVINO     error")
+    ratios = []
+    for title, (model, inputs) in zoo.cases(sys.argv[1:]).items():
         for threads in (1, 2):
-            options = onnxruntime.SessionOptions()
-            options.intra_op_num_threads = threads
-            session = onnxruntime.InferenceSession(model_path(), options)
-            model = ge.compile(model_path(), threads=threads)
-            actual, expected = next(iter(model.run(inputs).values())), session.run(None, inputs)[0]
-            error = np.abs(actual - expected).max() / np.abs(expected).max()
-            if not error <= 1e-4:
+            makers = (engines.ours, engines.onnx_runtime, engines.openvino)
+            contenders = [make(model(), threads) for make in makers]
+            actual, expected, _ = (engine(inputs) for engine in contenders)
+            if not (error := engines.relative_error(actual, expected)) <= 1e-4:
                 raise SystemExit(f"{title}: the results differ by {error:.1e}")
-            ours, peer = median_times(
-                [partial(model.run, inputs), partial(session.run, None, inputs)]
-            )
-            figures = f"{1e3 * ours:9.2f} {1e3 * peer:9.2f} {ours / peer:7.2f} {error:9.1e}"
-            print(f"{title:16} {threads:7} {figures}")
+            ours, *peers = engines.take_turns(contenders, inputs)
+            ratios.append([engines.ratio(ours, peer) for peer in peers])
+            row = (title, threads, 1e3 * statistics.median(ours), *ratios[-1], error)
+            print("{:18} {:7} {:9.2f} {:7.2f} {:12.2f} {:9.1e}".format(*row), flush=True)
+    for name, summary in (("geometric mean", statistics.geometric_mean), ("worst", max)):
+        print("{:36} {:7.2f} {:12.2f}".format(name, *map(summary, zip(*ratios))))
 
 
 if __name__ == "__main__":

@@ -44,7 +44,9 @@ def _peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
-def _measure(engine: str, path: Path, inputs: engines.Inputs, **options: object) -> tuple[float, float]:
+def _measure(
+    engine: str, path: Path, inputs: engines.Inputs, **options: object
+) -> tuple[float, float]:
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
         return process.submit(_first_result, engine, path, inputs, options).result()
 
@@ -65,7 +67,11 @@ def main() -> None:
     print(f"{'':18} OpenVINO s   cold s    ratio   .gem s    ratio  peak MB  over ORT")
     for title, (model, inputs) in zoo.cases(sys.argv[1:], one_per_model=True).items():
         figures = map(statistics.median, zip(*(_round(model(), inputs) for _ in range(_ROUNDS))))
-        print("{:18} {:10.2f} {:8.2f} {:8.1f} {:8.2f} {:8.1f} {:8.0f} {:+9.0f}".format(title, *figures))
+        print(
+            "{:18} {:10.2f} {:8.2f} {:8.1f} {:8.2f} {:8.1f} {:8.0f} {:+9.0f}".format(
+                title, *figures
+            )
+        )
 
 
 if __name__ == "__main__":

@@ -13,7 +13,16 @@ from ge_mlir.codegen.target import Target
 
 _TRIM_ONE_IN = 64
 # The code is already in vectors and hoisted, so LLVM's own pipelines would only take longer.
-_PASSES = ("sroa", "sccp", "simplify_cfg", "loop_rotate", "loop_unroll", "new_gvn", "instruction_combine", "simplify_cfg")
+_PASSES = (
+    "sroa",
+    "sccp",
+    "simplify_cfg",
+    "loop_rotate",
+    "loop_unroll",
+    "new_gvn",
+    "instruction_combine",
+    "simplify_cfg",
+)
 
 
 def _new_machine(target: Target) -> llvm.TargetMachine:
@@ -39,7 +48,14 @@ def optimized(unit: Unit, target: Target) -> llvm.ModuleRef:
 
 
 def _object_code(unit: Unit, target: Target, objects: ObjectCache) -> bytes:
-    identity = (unit.name, target.triple, target.cpu, target.feature_list, _PASSES, llvmlite.__version__)
+    identity = (
+        unit.name,
+        target.triple,
+        target.cpu,
+        target.feature_list,
+        _PASSES,
+        llvmlite.__version__,
+    )
     key = xxhash.xxh3_128_hexdigest(repr(identity).encode())
     if (code := objects.get(key)) is None:
         code = bytes(_shared_machine(target).emit_object(optimized(unit, target)))

@@ -7,6 +7,7 @@ import numpy as np
 
 from ge_mlir.core.dims import Dim, Shape, ceildiv
 from ge_mlir.core.dtypes import Array
+from ge_mlir.core.files import copy_in_pieces
 
 C0 = 16
 """Elements in the innermost block of every blocked format."""
@@ -48,7 +49,7 @@ class Format(Enum):
         padded_shape, blocks = self._blocks(origin.shape, storage)
         if padded_shape != origin.shape:
             origin = np.pad(origin, [(0, p - s) for p, s in zip(padded_shape, origin.shape)])
-        blocks[...] = origin.reshape(blocks.shape)
+        copy_in_pieces(blocks, origin.reshape(blocks.shape))
 
     def unpack(self, storage: Array, shape: tuple[int, ...]) -> Array:
         """The tensor of origin `shape` that `storage` holds; a view of it for ND."""

@@ -12,6 +12,7 @@ from ge_mlir.codegen.cube.product import Product
 from ge_mlir.codegen.target import Target
 from ge_mlir.core import dims
 from ge_mlir.core.dtypes import Array, DType
+from ge_mlir.core.files import copy_in_pieces
 from ge_mlir.dialects.ascend.formula import ZERO
 
 
@@ -24,7 +25,8 @@ class Panels:
     """The weight's axes as batches, depth and columns."""
     batches: int
     groups: int
-    depth: int
+    taps: tuple[int, ...]
+    channels: int
     columns: int
     paired: bool = False
     """Whether each two steps of the depth are side by side, for the bf16 dot product."""
@@ -45,12 +47,17 @@ class Panels:
         if found.keys() != set(wanted) or len(found) != sum(size != 1 for size in shape):
             return None
         order = (*(found[axis] for axis in wanted), *(n for n, s in enumerate(shape) if s == 1))
-        depth, groups = product.tap_count * product.channel.extent, product.group.extent
-        sizes = (product.batch_count // groups, groups, depth, product.column_count)
+        batches = dims.product(axis.extent for axis in product.batch)
+        sizes = (batches, product.group.extent, product.column_count)
         is_bf16 = all(x.kind == "cast" and x.args[0].dtype is DType.BF16 for x in product.node.args)
         paired = target.pairs_bf16 and is_bf16 and product.channel.extent % 2 == 0
-        batches, groups, depth, columns = dims.evaluate_shape(sizes, {})
-        return Panels(dtype, order, batches, groups, depth, columns, paired)
+        batches, groups, columns = dims.evaluate_shape(sizes, {})
+        *taps, channels = dims.evaluate_shape((axis.extent for axis in product.depth), {})
+        return Panels(dtype, order, batches, groups, tuple(taps), channels, columns, paired)
+
+    @property
+    def depth(self) -> int:
+        return math.prod(self.taps) * self.channels
 
     @property
     def panel_size(self) -> int:
@@ -64,18 +71,19 @@ class Panels:
 
     def pack(self, weight: Array, storage: Array) -> None:
         side, (whole, rest) = 1 + self.paired, divmod(self.columns, LANES)
-        steps = self.depth // side
+        # Only splitting axes, which never copies: batches, taps, steps, side, groups, columns.
         source = weight.transpose(self.order).reshape(
-            self.batches, steps, side, self.groups, self.columns
+            self.batches, *self.taps, self.channels // side, side, self.groups, self.columns
         )
-        source = source.transpose(0, 3, 1, 4, 2)
-        shape = (self.batches, self.groups, math.ceil(self.columns / LANES))
+        source = np.moveaxis(source, (-2, -3), (1, -1))
         target = storage.view(self.dtype.numpy).reshape(
-            *shape, self.panel_size // (LANES * side), LANES, side
+            self.batches, self.groups, whole + bool(rest), self.panel_size
         )
-        target = target[:, :, :, :steps]
-        panels = source[:, :, :, : whole * LANES].reshape(*source.shape[:3], whole, LANES, side)
-        target[:, :, :whole] = panels.swapaxes(2, 3)
+        target = target[..., : self.depth * LANES].reshape(
+            *target.shape[:3], *source.shape[2:-2], LANES, side
+        )
+        panels = source[..., : whole * LANES, :].reshape(*source.shape[:-2], whole, LANES, side)
+        copy_in_pieces(target[:, :, :whole], np.moveaxis(panels, -3, 2))
         if rest:
             target[:, :, whole] = np.zeros((), self.dtype.numpy)
-            target[:, :, whole, :, :rest] = source[:, :, :, whole * LANES :]
+            target[:, :, whole, ..., :rest, :] = source[..., whole * LANES :, :]

@@ -47,17 +47,15 @@ class Terms:
 
     @property
     def panels(self) -> Panels:
-        channels, count = self.filter.depth // _TAPS**2, self.method.size**2
-        return Panels(DType.F32, (0, 1, 2), count, 1, channels, self.filter.columns)
+        return replace(self.filter, batches=self.method.size**2, taps=())
 
     @property
     def byte_size(self) -> int:
         return self.panels.byte_size
 
     def pack(self, weight: Array, storage: Array) -> None:
-        taps = replace(self.panels, batches=_TAPS**2)
-        packed = np.zeros(taps.byte_size, np.uint8)
-        taps.pack(weight.transpose(self.filter.order).reshape(_TAPS**2, taps.depth, -1), packed)
+        taps = replace(self.panels, batches=_TAPS**2)  # with the same order of axes
+        taps.pack(weight, packed := np.zeros(taps.byte_size, np.uint8))
         matrix = np.kron(*[self.method.filter_matrix()] * 2).astype(np.float32)
         terms = storage.view(np.float32).reshape(len(matrix), -1)
         with np.errstate(all="ignore"):
