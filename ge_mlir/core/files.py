@@ -18,7 +18,6 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 # Smaller files are read whole, so that their owner may overwrite them at once.
 _MAP_THRESHOLD = 16 << 20
-_PIECE_SIZE = 512 << 10
 
 
 @contextmanager
@@ -109,15 +108,3 @@ def release_pages(array: Array) -> None:
     """Drop the resident pages of the file behind `array`. They are read again if needed."""
     if (mapped := _mapping_of(array)) is not None:
         mapped.madvise(mmap.MADV_DONTNEED)
-
-
-def copy_in_pieces(target: Array, source: Array) -> None:
-    """Copy a view of any order through the caches, and without holding all of a mapped file."""
-    if source.nbytes <= _PIECE_SIZE:
-        target[...] = source
-        return
-    axis = max(range(source.ndim), key=lambda n: (source.shape[n] > 1, abs(source.strides[n])))
-    for halves in zip(np.array_split(target, 2, axis), np.array_split(source, 2, axis)):
-        copy_in_pieces(*halves)
-    if source.nbytes > _MAP_THRESHOLD:
-        release_pages(source)

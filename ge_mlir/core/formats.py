@@ -5,9 +5,9 @@ from enum import Enum
 
 import numpy as np
 
+from ge_mlir.core.copying import copy_in_pieces
 from ge_mlir.core.dims import Dim, Shape, ceildiv
 from ge_mlir.core.dtypes import Array
-from ge_mlir.core.files import copy_in_pieces
 
 C0 = 16
 """Elements in the innermost block of every blocked format."""

@@ -11,8 +11,8 @@ from ge_mlir.codegen.addressing import LANES
 from ge_mlir.codegen.cube.product import Product
 from ge_mlir.codegen.target import Target
 from ge_mlir.core import dims
+from ge_mlir.core.copying import copy_in_pieces
 from ge_mlir.core.dtypes import Array, DType
-from ge_mlir.core.files import copy_in_pieces
 from ge_mlir.dialects.ascend.formula import ZERO
 
 
