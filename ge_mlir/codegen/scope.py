@@ -21,7 +21,7 @@ from ge_mlir.dialects.ascend.formula import Axis, Reduction, Scalar
 
 Body: TypeAlias = Callable[["Scope"], object]
 
-_MAX_UNROLLED = 3
+_MAX_UNROLLED = 9
 _MAX_F32_TERMS = 4096  # beyond this, a sum in f32 drifts
 
 
@@ -84,18 +84,17 @@ class Scope(Place):
             tail = self.f.size(extent % LANES) if isinstance(extent, int) else left
             self.f.branch(left >= LANES, lambda: run(None), lambda: run(lanes_below(tail)))
 
-    def each(self, axes: Sequence[Axis], roots: Sequence[Scalar], body: Body) -> None:
-        """Run `body`, which needs `roots`, at every point of `axes`."""
+    def each(self, axes: Sequence[Axis], roots: Sequence[Scalar], body: Body, inside: Sequence[Axis] = ()) -> None:
+        """Run `body`, which needs `roots`, at every point of `axes`. It loops over `inside`."""
         if not (loops := self.nest.loops(axes)):
             body(self)
             return
-        self.hoist(roots, loops)
+        self.hoist(roots, [*loops, *inside])
         turns = self.turns(loops[0])
-        is_short = (
-            isinstance(turns, int) and turns <= _MAX_UNROLLED and loops[0] is not self.lane_axis
-        )
+        points = dims.product(map(self.turns, loops))
+        is_short = isinstance(points, int) and points <= _MAX_UNROLLED and self.lane_axis not in loops
         with self.f.loop(0, self.f.size(turns), unrolled=is_short) as number:
-            self.turn(loops[0], number, lambda inner: inner.each(loops[1:], roots, body))
+            self.turn(loops[0], number, lambda inner: inner.each(loops[1:], roots, body, inside))
 
     def walk(
         self,

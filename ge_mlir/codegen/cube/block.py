@@ -46,6 +46,9 @@ class Block:
         self.panel_count = f.size(dims.ceildiv(product.column_count, LANES))
         self.channel_count = f.size(product.channel.extent)
         self.depth = f.size(product.tap_count * product.channel.extent)
+        known = dims.static((product.tap_count, product.channel.extent))
+        self.pass_size = blocking.pass_size(*known) if known else None
+        self.is_one_pass = known is not None and self.pass_size == known
 
     def emit(self, batch: Value, rows: Span, strips: Span, pass_size: Sequence[Value]) -> None:
         f, self.batch, self.rows, self.strips = self.f, batch, rows, strips
@@ -59,8 +62,11 @@ class Block:
     @contextmanager
     def _passes(self, pass_size: Sequence[Value]) -> Iterator[Pass]:
         f, taps = self.f, self.f.size(self.product.tap_count)
-        known = dims.static((self.product.tap_count, self.product.channel.extent))
-        tap_step, channel_step = map(f.constant, blocking.pass_size(*known)) if known else pass_size
+        if self.is_one_pass:
+            zero = f.constant(0)
+            yield Pass(Span(zero, taps), Span(zero, self.channel_count), zero, self.depth)
+            return
+        tap_step, channel_step = map(f.constant, self.pass_size) if self.pass_size else pass_size
         # A product of no depth still has a result, so there is always one pass.
         with (
             f.loop(0, f.maximum(taps, 1), tap_step) as tap,
@@ -80,17 +86,29 @@ class Block:
         f, product = self.f, self.product
         dtype = DType.BF16 if self.paired else DType.F32
 
+        extent = product.channel.extent
+        width = next((n for n in (4, 8) if dims.provably_le(extent, n)), LANES)
+
         def pack_tap(scope: Scope, tap: Value) -> None:
             def pack(inner: Scope) -> None:
                 value = primitives.to_memory(f.splat(inner.value(operand), LANES), dtype)
                 step = tap * self.channel_count + channel - current.start
-                line.at(value.type.element, step).store(value)
+                line.at(value.type.element, step).store(f.shuffle(value, value, range(width)))
 
             # Lanes beyond the last channel are overwritten by the next tap, or never read.
-            with f.loop(*current.channels, LANES) as channel:
-                scope.with_lanes(channel, product.channel.extent, pack)
+            with f.loop(*current.channels, LANES, unrolled=width < LANES) as channel:
+                scope.with_lanes(channel, extent, pack)
 
-        scope.walk(product.taps, current.taps, [operand], pack_tap, [product.channel])
+        def pack_numbered(scope: Scope) -> None:
+            tap = f.constant(0)
+            for axis in product.taps:
+                tap = tap * f.size(axis.extent) + scope.coordinates[axis]
+            pack_tap(scope, tap)
+
+        if self.is_one_pass:  # whole loops are cheaper, which a first layer's short lines notice
+            scope.each(product.taps, [operand], pack_numbered, [product.channel])
+        else:
+            scope.walk(product.taps, current.taps, [operand], pack_tap, [product.channel])
 
     def _pack_rows(self, current: Pass) -> None:
         f, product, left = self.f, self.product, self.product.left
