@@ -41,6 +41,8 @@ class Place:
     lanes: Lanes | None
     values: dict[Scalar, Value]
     """The nodes that have been computed."""
+    proved: frozenset[tuple[Index, Dim]] = frozenset()
+    """The guards that are known to hold, on all 16 lanes."""
 
     def index(self, index: Index, each_lane: bool = True) -> Value:
         """A vector if it differs between the lanes, unless only the first is asked for."""
@@ -80,46 +82,32 @@ class Place:
 
     def load(self, element: Element, fill: Value | None) -> Value:
         f, stride = self.f, self._stride(element)
-        # Padding is there to be read, and masked loads are slower.
-        has_tail = stride != 0 and not (element.is_padded or self._is_whole_block(element))
-        tail = self.lanes.mask if self.lanes and has_tail else None
-        if fill is None:
+        tail = (
+            self.lanes.mask if self.lanes and stride != 0 and not self._has_room(element) else None
+        )
+        guards = (guard for guard in element.guards if guard not in self.proved)
+        inside = [f.compare("ult", self.index(index), f.size(size)) for index, size in guards]
+        if fill is None or not inside:
             return self._element(element, stride, tail)
-        inside = [f.compare("ult", self.index(i), f.size(size)) for i, size in element.guards]
         by_lane = [condition for condition in inside if condition.type.lanes > 1]
+        uniform = (condition for condition in inside if condition.type.lanes == 1)
         result = f.variable(f.splat(fill, LANES if by_lane or stride != 0 else fill.type.lanes))
-
-        def read(mask: Value | None) -> None:
+        with f.when(reduce(Value.__and__, uniform, f.constant(1, I1))):
+            mask = reduce(Value.__and__, [*by_lane, tail] if tail else by_lane) if by_lane else tail
             value = self._element(element, stride, mask)
             chosen = f.select(mask, value, fill) if mask and by_lane else value
             result.set(f.splat(chosen, result.type.lanes))
-
-        def read_some() -> None:
-            read(reduce(Value.__and__, [*by_lane, tail] if tail else by_lane))
-
-        uniform = (condition for condition in inside if condition.type.lanes == 1)
-        with f.when(reduce(Value.__and__, uniform, f.constant(1, I1))):
-            if not by_lane:
-                read(tail)
-            elif interior := self._is_interior(element):
-                f.branch(interior, lambda: read(None), read_some)
-            else:
-                read_some()
         return result.get()
 
-    def _is_interior(self, element: Element) -> Value | None:
-        """Whether all 16 lanes are inside the tensor, if looking at the first and last can tell."""
-        f, lanes = self.f, self.lanes
-        assert lanes is not None
-        moving = [index for index in element.position if index.coefficient(lanes.axis) != 0]
-        guards = [guard for guard in element.guards if guard[0] in moving]
-        if len(moving) != 1 or not guards or any(index.scalars for index in element.position):
-            return None
-        index, size = guards[0]
-        ends = (
-            self.index(index + index.coefficient(lanes.axis) * n, False) for n in (0, LANES - 1)
+    def _has_room(self, element: Element) -> bool:
+        """Whether all 16 lanes can be read, which is faster than masking those that don't exist."""
+        assert self.lanes is not None
+        moving = (
+            (index, size) in self.proved and not index.scalars
+            for index, size in zip(element.position, element.type.shape)
+            if index.coefficient(self.lanes.axis) != 0 or index.scalars
         )
-        return reduce(Value.__and__, (f.compare("ult", end, f.size(size)) for end in ends))
+        return element.is_padded or self._is_whole_block(element) or all(moving)
 
     def _element(self, element: Element, stride: Dim | None, mask: Value | None) -> Value:
         dtype = element.type.dtype

@@ -10,14 +10,14 @@ from ge_mlir.analysis.kernel_form import Element
 from ge_mlir.codegen import primitives
 from ge_mlir.codegen.addressing import LANES
 from ge_mlir.codegen.entry import EntryBuilder
-from ge_mlir.codegen.llvm import I1, Operand, Value
+from ge_mlir.codegen.llvm import I1, Operand, Value, Variable
 from ge_mlir.codegen.nest import INNERMOST, Nest, reduction_of
 from ge_mlir.codegen.places import Lanes, Place, lanes_below
 from ge_mlir.codegen.vector_math import fma
 from ge_mlir.core import dims
 from ge_mlir.core.dims import Dim
 from ge_mlir.core.dtypes import DType
-from ge_mlir.dialects.ascend.formula import Axis, Reduction, Scalar
+from ge_mlir.dialects.ascend.formula import Axis, Reduction, Scalar, nodes
 
 Body: TypeAlias = Callable[["Scope"], object]
 
@@ -37,10 +37,12 @@ class Scope(Place):
     lane_axis: Axis | None = None
     """The axis whose loops take 16 steps at once."""
     stash: Stash | None = None
+    is_rare: bool = False
+    """Whether the code here should be small rather than fast."""
 
     @staticmethod
     def outermost(f: EntryBuilder, nest: Nest, lane_axis: Axis | None) -> Scope:
-        return Scope(f, nest, {}, None, {}, lane_axis)
+        return Scope(f, nest, {}, None, {}, lane_axis=lane_axis)
 
     def at(self, axis: Axis, coordinate: Value, lanes: Lanes | None = None) -> Scope:
         return replace(
@@ -84,16 +86,20 @@ class Scope(Place):
             tail = self.f.size(extent % LANES) if isinstance(extent, int) else left
             self.f.branch(left >= LANES, lambda: run(None), lambda: run(lanes_below(tail)))
 
-    def each(self, axes: Sequence[Axis], roots: Sequence[Scalar], body: Body, inside: Sequence[Axis] = ()) -> None:
+    def each(
+        self, axes: Sequence[Axis], roots: Sequence[Scalar], body: Body, inside: Sequence[Axis] = ()
+    ) -> None:
         """Run `body`, which needs `roots`, at every point of `axes`. It loops over `inside`."""
         if not (loops := self.nest.loops(axes)):
             body(self)
             return
         self.hoist(roots, [*loops, *inside])
         turns = self.turns(loops[0])
-        points = dims.product(map(self.turns, loops))
-        is_short = isinstance(points, int) and points <= _MAX_UNROLLED and self.lane_axis not in loops
-        with self.f.loop(0, self.f.size(turns), unrolled=is_short) as number:
+        points = dims.product(map(self.turns, self.nest.loops([*loops, *inside])))
+        is_short = (
+            isinstance(points, int) and points <= _MAX_UNROLLED and self.lane_axis not in loops
+        )
+        with self.f.loop(0, self.f.size(turns), unrolled=is_short and not self.is_rare) as number:
             self.turn(loops[0], number, lambda inner: inner.each(loops[1:], roots, body, inside))
 
     def walk(
@@ -137,6 +143,39 @@ class Scope(Place):
             turns = self.f.size(self.turns(axes[-1]))
             rest = number // turns
             self.turn(axes[-1], number - rest * turns, lambda s: s.locate(axes[:-1], rest, body))
+
+    def by_interior(self, axes: Sequence[Axis], roots: Sequence[Scalar], body: Body) -> None:
+        """Run `body`, which loops over `axes`, without its guards wherever none of them can fail."""
+        f, loops = self.f, self.nest.loops(axes)
+        known = {*self.coordinates, *loops}
+        loads = (node.detail for node in nodes(*roots, stop=self.values) if node.kind == "load")
+        guards = {
+            (index, size): None
+            for element in loads
+            for index, size in element.guards
+            if (index, size) not in self.proved
+            and all(
+                isinstance(axis, Axis) and (axis in known or self.nest.extent(axis) == 1)
+                for axis, _ in index.terms
+            )
+            and all(dims.provably_le(0, factor) for _, factor in index.terms)
+        }
+        if not guards:
+            body(self)
+            return
+        reach = {a: self.turns(a) * (LANES if a is self.lane_axis else 1) - 1 for a in loops}
+        if self.lane_axis is not None:
+            reach.setdefault(self.lane_axis, LANES - 1)
+        inside = f.constant(1, I1)
+        for index, size in guards:
+            first = self.index(index, each_lane=False)
+            span = dims.total(index.coefficient(axis) * steps for axis, steps in reach.items())
+            inside = inside & (first >= 0) & (first < f.size(size - span))
+        f.branch(
+            inside,
+            lambda: body(replace(self, values={**self.values}, proved=self.proved.union(guards))),
+            lambda: body(replace(self, values={**self.values}, is_rare=True)),
+        )
 
     def hoist(self, roots: Iterable[Scalar], axes: Iterable[Axis]) -> None:
         """Compute now what `roots` need and loops over `axes` do not change."""
@@ -212,7 +251,7 @@ class Scope(Place):
         is_product = combine == "add" and node.args[0].kind == "mul" and node.kind == "reduce"
         factors = node.args[0].args if is_product else node.args
 
-        def accumulate(scope: Scope) -> None:
+        def accumulate(scope: Scope, total: Variable) -> None:
             first, *second = (primitives.cast(scope.value(x), x.dtype, dtype) for x in factors)
             if second and dtype.is_float:
                 combined = fma(first, second[0], total.get())
@@ -223,7 +262,17 @@ class Scope(Place):
                 combined = f.select(scope.lanes.mask, combined, total.get())
             total.set(combined)
 
-        self.each(reduction.axes, factors, accumulate)
+        def add_line(scope: Scope) -> None:
+            """A line has its own sum, so that it need not wait for the line before."""
+            part = f.variable(f.splat(identity, lanes)) if outer else total
+            scope.each(inner, factors, lambda at: accumulate(at, part))
+            if outer:
+                total.set(primitives.apply(combine, dtype, [total.get(), part.get()]))
+
+        loops = self.nest.loops(reduction.axes)
+        outer, inner = loops[:-1], loops[-1:]
+        self.hoist(factors, loops)
+        self.by_interior(loops, factors, lambda scope: scope.each(outer, factors, add_line, inner))
         result = (
             primitives.fold_lanes(combine, dtype, total.get()) if is_across_lanes else total.get()
         )

@@ -29,10 +29,14 @@ def vector_entry(stage: Stage, buffer_count: int) -> Entry:
     lane = nest.best_lane([*folded, *outer, *row])
     top = replace(Scope.outermost(f, nest, lane), stash=stash_for(nest, row, stage.target))
 
-    def item(scope: Scope, number: object) -> None:
-        scope.each(row, [stage.value], lambda inner: inner.finish(stage.value))
+    roots = [stage.value]
 
-    top.walk(outer, (f.begin, f.end), [stage.value], item, inside=row)
+    def item(scope: Scope, number: object) -> None:
+        scope.each(
+            row, roots, lambda at: at.by_interior([], roots, lambda s: s.finish(stage.value))
+        )
+
+    top.walk(outer, (f.begin, f.end), roots, item, inside=row)
     items = dims.product(map(top.turns, outer))
     points = dims.product(axis.extent for axis in (*outer, *dict.fromkeys(folded)))
     results = dims.product(axis.extent for axis in stage.axes)

@@ -105,8 +105,11 @@ class Block:
                 tap = tap * f.size(axis.extent) + scope.coordinates[axis]
             pack_tap(scope, tap)
 
-        if self.is_one_pass:  # whole loops are cheaper, which a first layer's short lines notice
+        def pack_all(scope: Scope) -> None:
             scope.each(product.taps, [operand], pack_numbered, [product.channel])
+
+        if self.is_one_pass and width < LANES:  # a first layer, whose lines are mostly overhead
+            scope.by_interior(product.depth, [operand], pack_all)
         else:
             scope.walk(product.taps, current.taps, [operand], pack_tap, [product.channel])
 
