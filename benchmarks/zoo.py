@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-
 Array: TypeAlias = NDArray[Any]
 
 FOLDER = Path(__file__).parents[1] / "build" / "models"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+MAX_STREAMS = 64
 DEVICE_PLACEMENTS = ("hbm", "p2p")
 HOST_PLACEMENTS = ("host", "following")
 """Following memory holds the few bytes that travel with a tensor's description."""

@@ -14,6 +14,7 @@ import platformdirs
 
 from ge_mlir.core.chips import CHIPS
 from ge_mlir.core.dtypes import Array
+from ge_mlir.core.engines import ENGINES, MAX_STREAMS
 from ge_mlir.core.errors import GeError
 from ge_mlir.core.input_shapes import InputShapes, parse_input_shapes
 from ge_mlir.core.precision import MODES, OLDER_MODES, MixList, parse_keep_list, parse_mix_list
@@ -82,6 +83,17 @@ def _arrays(value: object) -> dict[str, Array]:
             return dict(file)
     except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise GeError(f"cannot read '{value}' as an .npz file: {error}") from None
+
+
+def _by_node(parse: Callable[[object], str]) -> Callable[[object], dict[str, str]]:
+    def parse_all(value: object) -> dict[str, str]:
+        if isinstance(value, str):
+            value = dict(item.strip().rpartition(":")[::2] for item in value.split(";") if item)
+        if not isinstance(value, Mapping) or "" in value:
+            raise GeError("it must give a value for each node", "write 'node:value;other:value'")
+        return {str(node): parse(setting) for node, setting in value.items()}
+
+    return parse_all
 
 
 def _path(value: object) -> Path:
@@ -203,6 +215,43 @@ class Options:
         OptionInfo(
             _byte_count, "recompute or swap values to keep intermediates within this size: 512M"
         ),
+    )
+    pin_engine: Mapping[str, str] = _option(
+        dict,
+        OptionInfo(_by_node(_one_of(*ENGINES)), "put nodes on engines: 'conv1:aicpu;size:host'"),
+    )
+    stream_label: Mapping[str, str] = _option(
+        dict, OptionInfo(_by_node(str), "give each label's nodes a stream: 'left:a;right:b'")
+    )
+    max_streams: int | None = _option(
+        lambda: None,
+        OptionInfo(_count(MAX_STREAMS), "spread independent branches over this many streams"),
+    )
+    enable_single_stream: bool = _option(
+        bool,
+        OptionInfo(_truth, "use one stream", "ge.enableSingleStream", "--enable_single_stream"),
+    )
+    disable_reuse_memory: bool = _option(
+        bool,
+        OptionInfo(
+            _truth,
+            "give each tensor feature memory of its own",
+            "ge.exec.disableReuseMemory",
+            "--disable_reuse_memory",
+        ),
+    )
+    sink: bool = _option(
+        lambda: True, OptionInfo(_truth, "run launches as task lists, not one by one from the host")
+    )
+    always_external_allocator: bool = _option(
+        bool, OptionInfo(_truth, "take all memory from the caller's allocators")
+    )
+    sanitize: bool = _option(
+        bool, OptionInfo(_truth, "report races and misuse of memory, slowly", at_load=True)
+    )
+    verify: bool = _option(
+        lambda: True,
+        OptionInfo(_truth, "check a compiled model's use of memory and streams", at_load=True),
     )
     kernels: str = _option(
         lambda: "native",

@@ -1,11 +1,11 @@
 """What a graph and its lowered form both say about their inputs and outputs."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import ArrayAttr
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, SSAValue
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
@@ -51,3 +51,16 @@ def check_names(names: Sequence[str], count: int, role: str) -> None:
         raise GeError(f"it has {count} {role}s, but {len(names)} names")
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise GeError(f"several {role}s are named {quote_names(repeated)}")
+
+
+def check_aliases(
+    aliases: Sequence[str], inputs: Mapping[str, SSAValue], outputs: Sequence[SSAValue]
+) -> None:
+    if aliases and len(aliases) != len(outputs):
+        raise GeError(f"it has {len(outputs)} outputs, but {len(aliases)} aliases")
+    taken: dict[str, int] = {}
+    for number, (name, output) in enumerate(zip(aliases, outputs)):
+        if name and (name not in inputs or inputs[name].type != output.type):
+            raise GeError(f"output {number} aliases {name!r}, which is no input of its type")
+        if name and taken.setdefault(name, number) != number:
+            raise GeError(f"several outputs alias the input {name!r}")

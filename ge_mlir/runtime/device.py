@@ -19,5 +19,5 @@ class Device:
         self.cores = shared_cores(options.threads, self.objects)
         self.scratch = map_pages(SCRATCH_SIZE)
         """That of the core which the calling thread is."""
-        self.hazards = Hazards(False)
+        self.hazards = Hazards(options.sanitize)
         self.streams = [Stream()]

@@ -28,7 +28,7 @@ from ge_mlir.dialects.ascend.rules import require
 from ge_mlir.dialects.fields import Attr
 from ge_mlir.dialects.kinds import STRINGS
 from ge_mlir.dialects.shapes import ShapedType
-from ge_mlir.dialects.signature import LIMITS, check_names
+from ge_mlir.dialects.signature import LIMITS, check_aliases, check_names
 
 
 @ascend_op
@@ -50,6 +50,8 @@ class NetOutput(AscendOp):
     op_traits = (IsTerminator(),)
     values = variadic_operand()
     names = Attr(STRINGS, ())
+    aliases = Attr(STRINGS, ())
+    """For each output, the name of the input whose buffer it overwrites, or an empty string."""
 
     def infer(self) -> Sequence[TensorType]:
         check_names(self.names, len(self.values), "output")
@@ -118,6 +120,8 @@ class Graph(AscendOp):
         for op in self.body.walk():
             require(isinstance(op, AscendOp), f"it cannot hold {op.name}")
         _check_bound(self.body, frozenset())
+        output = self.net_output
+        check_aliases(output.aliases, dict(zip(self.input_names, self.inputs)), output.values)
         return ()
 
     @property
