@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from ge_mlir.core import dims
 from ge_mlir.core.dtypes import Array, DType
 from ge_mlir.core.errors import GeError
 from ge_mlir.core.files import PathLike, read_head, write_atomically
+from ge_mlir.runtime.inputs import Signature
 
 _DEFAULT_SIZE = 16
 _DAMAGE = (ValueError, OSError, EOFError, NotImplementedError, RuntimeError, zlib.error)
@@ -44,11 +45,18 @@ def write_outputs(path: PathLike, outputs: Mapping[str, Array]) -> None:
 
 
 def random_inputs(model: Model, seed: int = 0) -> dict[str, Array]:
+    executor = model._executor
+    return random_arrays(executor.signature, seed, executor.device.memory.require_room)
+
+
+def random_arrays(
+    signature: Signature, seed: int, require_room: Callable[[int], object]
+) -> dict[str, Array]:
     """Normal floats, and integers that are 0 or 1, so that they suit masks and indices alike.
 
     A symbolic size is 1 on the first axis, where it is likely a batch, and 16 elsewhere.
     """
-    signature, generator = model._executor.signature, np.random.default_rng(seed)
+    generator = np.random.default_rng(seed)
     sizes: dict[str, int] = {}
     for type in signature.types.values():
         for axis, dim in enumerate(type.shape):
@@ -60,7 +68,7 @@ def random_inputs(model: Model, seed: int = 0) -> dict[str, Array]:
     for name, type in signature.types.items():
         shape = dims.evaluate_shape(type.shape, sizes)
         try:
-            model._executor.device.memory.require_room(dims.evaluate(type.byte_size, sizes))
+            require_room(dims.evaluate(type.byte_size, sizes))
         except GeError as error:
             raise error.within(f"input {name!r}") from None
         if type.dtype.is_float:

@@ -29,6 +29,10 @@ _OWN_TYPE = {ops.BNInfer: ("scale", "offset", "mean", "variance"), ops.Cast: ("x
 """Operands that an op takes in any float type, so that rounding them would gain nothing."""
 
 
+class ConstantsClamped(GeWarning):
+    """Harmless for an attention mask, but not for every constant."""
+
+
 def largest(dtype: DType) -> float:
     """The largest finite value of a float type."""
     return float(ml_dtypes.finfo(dtype.numpy).max)  # type: ignore[no-untyped-call]
@@ -81,9 +85,8 @@ class Lowering:
     Inputs, outputs, variables and what enters or leaves a region keep their types.
     """
 
-    def __init__(self, graph: ops.Graph, options: Options, constants: Constants) -> None:
-        self.graph, self.policy, self.constants = graph, Policy(options), constants
-        self.lowered: list[AscendOp] = []
+    def __init__(self, graph: ops.Graph, policy: Policy, constants: Constants) -> None:
+        self.graph, self.policy, self.constants = graph, policy, constants
         self.clamped: list[AscendOp] = []
         """The ops that read a constant which had to be clamped."""
         self._converted: dict[tuple[Value, DType], tuple[Value, bool]] = {}
@@ -138,7 +141,6 @@ class Lowering:
         for result, type in zip(op.outputs, types):
             if type.dtype is not result.type.dtype:
                 IRRewriter.replace_value_with_new_type(result, result.type.having(dtype=type.dtype))
-        self.lowered.append(op)
         self.clamped += [op] * is_clamped
         return True
 
@@ -192,17 +194,9 @@ class AssignPrecision(Pass):
         graph, options = graph_in(module), compilation.options
         if options.precision != "origin":
             present = {name for op in graph.walk() for name in names_in(op.location)}
-            lowering = Lowering(graph, options, Constants())
+            lowering = Lowering(graph, Policy(options), Constants())
             _drop_idle_casts(graph)
-            if absent := sorted(lowering.policy.kept_names - present):
-                _warn(f"keep_dtype names nodes that compute nothing here: {quote_names(absent)}")
-            if lowering.clamped:
-                names = (n for op in lowering.clamped for n in names_in(op.location) or [op.kind()])
-                low = lowering.policy.low
-                _warn(
-                    f"constants beyond the range of {low} were clamped to {largest(low):g}, "
-                    f"in {quote_names(dict.fromkeys(names), limit=4)}"
-                )
+            _warn(lowering, present)
         require_bf16_support(graph, options)
 
 
@@ -215,5 +209,14 @@ def _drop_idle_casts(graph: ops.Graph) -> None:
     erase_dead(idle)
 
 
-def _warn(message: str) -> None:
-    warnings.warn(message, GeWarning, stacklevel=2)
+def _warn(lowering: Lowering, present: set[str]) -> None:
+    if absent := sorted(lowering.policy.kept_names - present):
+        message = f"keep_dtype names nodes that compute nothing here: {quote_names(absent)}"
+        warnings.warn(message, GeWarning, stacklevel=2)
+    if lowering.clamped:
+        names = (name for op in lowering.clamped for name in names_in(op.location) or [op.kind()])
+        low, listed = lowering.policy.low, quote_names(dict.fromkeys(names), limit=4)
+        message = (
+            f"constants beyond the range of {low} were clamped to {largest(low):g}, in {listed}"
+        )
+        warnings.warn(message, ConstantsClamped, stacklevel=2)

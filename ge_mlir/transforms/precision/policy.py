@@ -16,6 +16,7 @@ from ge_mlir.dialects.locations import names_in
 BY_TYPE = "OpType::"
 """Starts a line of a keep list that names every op of a type, as in ATC."""
 
+_LOWERED: dict[str, tuple[DType, ...]] = {"origin": (), "fp16": (DType.F32, DType.BF16)}
 _WIDE_RANGE = {
     *("Exp", "Expm1", "Log", "Log1p", "Pow", "Square", "SquaredDifference", "Reciprocal"),
     *("Rsqrt", "Softplus", "Sinh", "Cosh", "Tan", "Cumsum"),
@@ -66,7 +67,7 @@ class Policy:
     def __init__(self, options: Options) -> None:
         self.mode = options.precision
         self.low = MODES[self.mode] or DType.F32
-        self.lowers = (DType.F32, DType.BF16) if self.mode == "fp16" else (DType.F32,)
+        self.lowers = _LOWERED.get(self.mode, (DType.F32,))
         self.kept_names = {name for name in options.keep_dtype if not name.startswith(BY_TYPE)}
         kinds = (name.removeprefix(BY_TYPE) for name in set(options.keep_dtype) - self.kept_names)
         self._kept_classes = {op_class for kind in kinds for op_class in _classes_named(kind)}
