@@ -5,6 +5,7 @@ from collections.abc import Container
 from xdsl.ir import Block
 
 from ge_mlir.analysis.kernel_form import Stage, stages_of
+from ge_mlir.codegen.cube.bands import banded
 from ge_mlir.codegen.cube.chain import chain_entry
 from ge_mlir.codegen.cube.kernel import product_entry
 from ge_mlir.codegen.cube.panels import Panels
@@ -44,6 +45,9 @@ def generate(kernel: Block, constants: Container[int], target: Target) -> Native
         elif winograd := Winograd.of(product, panels):
             packings[weight.buffer] = winograd.terms
             entries.append(winograd_entry(winograd, buffer_count, target))
+        elif merged := banded(product, panels):
+            packings[weight.buffer] = merged[1]
+            entries.append(product_entry(merged[0], merged[1].panels, buffer_count, target))
         else:
             packings[weight.buffer] = panels
             entries.append(product_entry(product, panels, buffer_count, target))

@@ -61,7 +61,7 @@ class Place:
         offset = self.index(address.linear, each_lane)
         if address.blocked != ZERO:
             blocked = self.index(address.blocked, each_lane)
-            offset = offset + (blocked >> 4) * self.f.size(address.block_stride)
+            offset = offset + self.f.binary("ashr", blocked, 4) * self.f.size(address.block_stride)
             if each_lane or not self._is_whole_block(element):
                 offset = offset + (blocked & (LANES - 1))
         return self.f.buffers[element.buffer].at(primitives.stored_as(element.type.dtype), offset)
@@ -118,6 +118,9 @@ class Place:
         f = self.f
         if type.lanes == 1 or stride == 1:
             return load(self._pointer(element, False), type, mask)
+        if stride is None and (halves := self._straddling(element, mask)):
+            (low, is_low), (high, is_high) = halves
+            return f.select(is_low, load(low, type, is_low), load(high, type, is_high))
         if stride is None or (mask and typical(stride) != 1):
             return load(f.splat(self._pointer(element, True), LANES), type, mask)
         first = self._pointer(element, False)
@@ -145,7 +148,21 @@ class Place:
         end = address.blocked.offset + self.lanes.axis.extent
         if element.is_padded or (self._is_whole_block(element) and end == address.blocked_size):
             mask = None  # only padding lies beyond
-        store(self._pointer(element, stride != 1), self.f.splat(stored, LANES), mask)
+        parts = self._straddling(element, mask) if stride is None else None
+        for pointer, part in parts or [(self._pointer(element, stride != 1), mask)]:
+            store(pointer, self.f.splat(stored, LANES), part)
+
+    def _straddling(self, element: Element, mask: Value | None) -> list[tuple[Value, Value]] | None:
+        """For lanes that run on from one block into the next, a pointer and a mask for each."""
+        assert self.lanes is not None
+        address, axis = self.nest.addresses[element], self.lanes.axis
+        steps = address.blocked.coefficient(axis), address.linear.coefficient(axis)
+        if steps != (1, 0) or any(index.scalars for index in element.position):
+            return None
+        first, stored = self.index(address.blocked, False), primitives.stored_as(element.type.dtype)
+        low, is_low = self._pointer(element, False), lanes_below(LANES - (first & (LANES - 1)))
+        high = low.at(stored, self.f.size(address.block_stride - LANES))
+        return [(p, part & mask if mask else part) for p, part in ((low, is_low), (high, ~is_low))]
 
 
 def _all_lanes(f: Function) -> Value:

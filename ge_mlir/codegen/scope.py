@@ -68,14 +68,14 @@ class Scope(Place):
     ) -> None:
         """Run `body` on the lanes from `first`, which is a multiple of 16, that are below `extent`.
 
-        They are counted from `origin`, which is a multiple of `extent`.
+        They are counted from `origin`, which may be anywhere.
         """
         axis, left = self.lane_axis, self.f.size(extent) - first
         assert axis is not None
         is_even = extent % LANES == 0
 
         def run(mask: Value | None) -> None:
-            lanes = Lanes(axis, mask, origin is None or is_even)
+            lanes = Lanes(axis, mask, origin is None)
             body(self.at(axis, first + origin if origin else first, lanes))
 
         if is_even:
@@ -145,7 +145,7 @@ class Scope(Place):
             self.turn(axes[-1], number - rest * turns, lambda s: s.locate(axes[:-1], rest, body))
 
     def by_interior(self, axes: Sequence[Axis], roots: Sequence[Scalar], body: Body) -> None:
-        """Run `body`, which loops over `axes`, without its guards wherever none of them can fail."""
+        """Run `body`, which loops over `axes`, without its guards where none of them can fail."""
         f, loops = self.f, self.nest.loops(axes)
         known = {*self.coordinates, *loops}
         loads = (node.detail for node in nodes(*roots, stop=self.values) if node.kind == "load")

@@ -20,10 +20,14 @@ from ge_mlir.dialects.ascend.formula import Axis, Scalar
 class Product:
     stage: Stage
     node: Scalar
+    left: Scalar
+    right: Scalar
     batch: tuple[Axis, ...]
     group: Axis
     rows: tuple[Axis, ...]
     column: Axis
+    column_count: Dim
+    """In one group."""
     taps: tuple[Axis, ...]
     channel: Axis
     """The depth is `taps` by `channel`, along which the left operand is read in vectors."""
@@ -38,15 +42,9 @@ class Product:
         rows = tuple(axis for axis in others if axis not in varying)
         channel = Nest(left).best_lane(reduction.axes) or reduction.axes[0]
         taps = tuple(axis for axis in reduction.axes if axis is not channel and axis.extent != 1)
-        return Product(stage, node, batch, reduction.group or Axis(1), rows, column, taps, channel)
-
-    @property
-    def left(self) -> Scalar:
-        return self.node.args[0]
-
-    @property
-    def right(self) -> Scalar:
-        return self.node.args[1]
+        group = reduction.group or Axis(1)
+        count = column.extent // group.extent
+        return Product(stage, node, left, right, batch, group, rows, column, count, taps, channel)
 
     @property
     def depth(self) -> tuple[Axis, ...]:
@@ -59,11 +57,6 @@ class Product:
     @property
     def row_count(self) -> Dim:
         return dims.product(axis.extent for axis in self.rows)
-
-    @property
-    def column_count(self) -> Dim:
-        """In one group."""
-        return self.column.extent // self.group.extent
 
     @property
     def tap_count(self) -> Dim:
@@ -82,7 +75,10 @@ class Product:
         return scope.coordinates[self.group] * scope.f.size(self.column_count)
 
     def on_panel(self, scope: Scope, panel: Value, body: Body) -> None:
-        scope.with_lanes(panel * LANES, self.column_count, body, self.origin(scope))
+        if self.column_count % LANES == 0:
+            scope.with_lanes(panel * LANES + (self.origin(scope) or 0), self.column.extent, body)
+        else:
+            scope.with_lanes(panel * LANES, self.column_count, body, self.origin(scope))
 
     def epilogue(self, f: EntryBuilder) -> Scope:
         nest = Nest(self.stage.value, self.stage.target, given=self.node)
