@@ -66,7 +66,7 @@ def resize(
         else:
             places = line.places(coordinates)
         if mode == "nearest":
-            y = y.take(line.clipped(_ROUNDINGS[rounding](places)), axis)
+            y = y.take(line.nearest(places, rounding), axis)
         else:
             taps, weights = line.filter(places, mode, cubic_a, antialias, exclude_outside)
             y = _weighted(y.widened() if dtype.is_float else _floats(y), taps, weights, axis)
@@ -131,6 +131,13 @@ class _Line:
         first, last = self.number(start), self.number(end)
         spread = first + self.pixels * (last - first) / dims.maximum(self.count - 1, 1)
         return spread.where(self.number(self.count) > 1, (first + last) / 2) * (self.size - 1)
+
+    def nearest(self, places: Term, rounding: str) -> Term:
+        """The rounding `simple` goes up when shrinking, and else down."""
+        if rounding != "simple":
+            return self.clipped(_ROUNDINGS[rounding](places))
+        is_shrunk = self.numerator < self.denominator
+        return self.clipped(places.apply(ops.Ceil).where(is_shrunk, places.floor()))
 
     def clipped(self, places: Term) -> Term:
         return places.clip(0, self.size - 1).to(DType.I32)

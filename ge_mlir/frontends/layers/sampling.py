@@ -26,22 +26,35 @@ def grid_sample(
     align_corners: bool = False,
 ) -> Value:
     """`grid` is [N, *result, axes], last axis first, and runs from -1 to 1 across the image."""
-    if mode not in _TAP_OFFSETS or padding not in ("zeros", "border", "reflection"):
-        raise unsupported(f"mode {mode!r} with padding {padding!r}")
-    batch, channels, *image = x.type.shape
+    batch, _, *image = x.type.shape
     result = require_rank(grid, x.type.rank, "the grid")[1:-1]
     require_shape(grid, (batch, *result, len(image)), "the grid")
-    points = Term(b, grid).widened().reshape([batch, 1, dims.product(result), len(image)])
-    taps = []
-    for size, coordinate in zip(image, unstack(b, points.value, -1)[::-1]):
-        place = Term(b, coordinate) + 1
-        place = place / 2 * (size - 1) if align_corners else (place * size - 1) / 2
-        taps.append(_taps(place, size, mode, padding, align_corners))
+    places = []
+    for size, coordinate in zip(image, unstack(b, grid, -1)[::-1]):
+        place = Term(b, coordinate).widened() + 1
+        places.append(place / 2 * (size - 1) if align_corners else (place * size - 1) / 2)
+    return sample(b, x, places, mode, padding, align_corners)
 
+
+def sample(
+    b: Builder,
+    x: Value,
+    places: Sequence[Term],
+    mode: str = "linear",
+    padding: str = "zeros",
+    align_corners: bool = False,
+) -> Value:
+    """`places` has a tensor [N, *result] for each spatial axis, in pixels."""
+    if mode not in _TAP_OFFSETS or padding not in ("zeros", "border", "reflection"):
+        raise unsupported(f"mode {mode!r} with padding {padding!r}")
+    (batch, channels, *image), result = x.type.shape, places[0].shape[1:]
+    taps = [
+        _taps(place.reshape([batch, 1, dims.product(result)]), size, mode, padding, align_corners)
+        for place, size in zip(places, image)
+    ]
     pixels = Term(b, x).reshape([batch, channels, dims.product(image)])
-    parts = []
+    strides, parts = dims.contiguous_strides(image), []
     for corner in product(*taps):
-        strides = dims.contiguous_strides(image)
         flat = reduce(Term.__add__, (tap * stride for (tap, _), stride in zip(corner, strides)))
         weight = reduce(Term.__mul__, (weight for _, weight in corner))
         indices = b(ops.BroadcastTo, flat.value, [1, channels, 1])

@@ -1,150 +1,93 @@
-"""Walking an ONNX graph from its outputs, and converting the nodes that they need."""
+"""An ONNX model's inputs and outputs, with the graph cut where the caller asks."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from typing import Any
+from dataclasses import replace
 
 import onnx
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import SSAValue
 
-from ge_mlir.core.errors import GeError, Status, quote_names, unsupported
+from ge_mlir.core import dims
+from ge_mlir.core.dtypes import DType
+from ge_mlir.core.errors import GeError, quote_names, unsupported
 from ge_mlir.dialects.ascend import Builder, Value
+from ge_mlir.dialects.ascend.ops.structure import graph_in
 from ge_mlir.frontends.inputs import InputSymbols
-from ge_mlir.frontends.onnx.node import CONVERTERS, Node
+from ge_mlir.frontends.onnx.functions import domain_of, opsets_in
+from ge_mlir.frontends.onnx.node import Item, tensor
 from ge_mlir.frontends.onnx.reader import Tensors, dtype_of
+from ge_mlir.frontends.onnx.scope import Model, Scope, initializers_of, name_of
 from ge_mlir.frontends.request import Request
-from ge_mlir.frontends.support import unsupported_ops
-
-_DEFAULT_DOMAINS = ("", "ai.onnx")
 
 
-def name_of(node: onnx.NodeProto) -> str:
-    return str(node.name or next(iter(node.output), ""))
+def import_model(proto: onnx.ModelProto, tensors: Tensors, request: Request) -> ModuleOp:
+    if not proto.opset_import:
+        raise GeError("it names no opset, so it is cut short or damaged", "export it again")
+    graph, b = proto.graph, Builder.new_graph()
+    outputs = [o.name for o in graph.output] if request.outputs is None else list(request.outputs)
+    if not (outputs or request.targets):
+        raise GeError("the graph has no outputs")
+    functions = {(domain_of(f), f.name, f.overload): f for f in proto.functions}
+    model, initializers = Model(b, tensors, functions), initializers_of(graph)
+    scope = Scope(model, opsets_in(proto.opset_import), initializers=initializers)
+
+    # Older files list every initializer as an input. It is one only if the caller feeds it.
+    required = [info.name for info in graph.input if info.name not in initializers]
+    symbols = InputSymbols(request.input_shape)
+    for name in dict.fromkeys(required if request.inputs is None else request.inputs):
+        dtype, sizes = _declared_type(graph, name) or _inferred_type(proto, tensors, request, name)
+        scope.items[name] = b.input(str(name), symbols.shape(str(name), sizes), dtype)
+    results = scope.run(graph.node, [*outputs, *_outputs_of_targets(graph, request)])
+    return b.finish({str(name): _output(name, item) for name, item in zip(outputs, results)})
 
 
-def _op_key(node: onnx.NodeProto) -> str:
-    return str(node.op_type) if node.domain in _DEFAULT_DOMAINS else f"{node.domain}.{node.op_type}"
+def _declared_type(
+    graph: onnx.GraphProto, name: str
+) -> tuple[DType, list[int | str | None] | None] | None:
+    inputs = [info for info in graph.input if info.name == name]
+    inner = [
+        info
+        for info in (() if inputs else (*graph.value_info, *graph.output))
+        if info.name == name and info.type.tensor_type.HasField("shape")
+    ]
+    if not (found := inputs or inner):
+        return None
+    if not found[0].type.HasField("tensor_type"):
+        raise unsupported(f"input {name!r} is not a tensor", "export a model of plain tensors")
+    type = found[0].type.tensor_type
+    try:
+        dtype = dtype_of(type.elem_type)
+    except GeError as error:
+        raise error.within(f"input {name!r}") from None
+    if not type.HasField("shape"):
+        return dtype, None
+    return dtype, [d.dim_value if d.HasField("dim_value") else str(d.dim_param) for d in type.shape.dim]
 
 
-def needed_nodes(
-    graph: onnx.GraphProto, outputs: Sequence[str], given: Collection[str]
-) -> list[onnx.NodeProto]:
-    """The nodes that `outputs` depend on, each after its producers and otherwise in file order."""
-    nodes = list(graph.node)
-    producers = {name: number for number, node in enumerate(nodes) for name in node.output if name}
-
-    def sources(names: Sequence[str], user: str) -> list[int]:
-        wanted = [name for name in names if name and name not in given]
-        if missing := [name for name in wanted if name not in producers]:
-            raise GeError(
-                f"{user} needs {quote_names(missing)}, which nothing in the model produces"
-            )
-        return [producers[name] for name in wanted]
-
-    parents: dict[int, list[int]] = {}
-    pending = sources(outputs, "the list of outputs")
-    while pending:
-        if (number := pending.pop()) not in parents:
-            parents[number] = sources(nodes[number].input, f"node {name_of(nodes[number])!r}")
-            pending += parents[number]
-
-    done: dict[int, None] = {}
-    path: set[int] = set()
-    pending = sorted(parents, reverse=True)
-    while pending:
-        number = pending[-1]
-        waiting = [parent for parent in parents[number] if parent not in done]
-        if not path.isdisjoint(waiting) or number in waiting:
-            raise GeError(f"the graph has a cycle through node {name_of(nodes[number])!r}")
-        if waiting:
-            path.add(number)
-            pending += waiting
-        else:
-            path.discard(pending.pop())
-            done[number] = None
-    return [nodes[number] for number in done]
+def _inferred_type(
+    proto: onnx.ModelProto, tensors: Tensors, request: Request, name: str
+) -> tuple[DType, list[int | str | None]]:
+    """The type of a tensor inside the graph, by converting what produces it."""
+    graph = proto.graph
+    if name not in initializers_of(graph) and not any(name in node.output for node in graph.node):
+        inputs = quote_names(info.name for info in graph.input)
+        raise GeError(f"the model has no tensor {name!r}", f"its inputs are {inputs}")
+    module = import_model(proto, tensors, replace(request, inputs=None, outputs=[name], targets=()))
+    type = graph_in(module).net_output.values[0].type
+    labels = (dims.symbol_name(size) or "_" for size in type.shape)
+    return type.dtype, [
+        size if isinstance(size, int) else None if dims.is_runtime_symbol(label) else label
+        for size, label in zip(type.shape, labels)
+    ]
 
 
-class Importer:
-    def __init__(self, model: onnx.ModelProto, tensors: Tensors) -> None:
-        self.model, self.tensors = model, tensors
-        self.builder = Builder.new_graph()
-        self.initializers = {tensor.name: tensor for tensor in model.graph.initializer}
-        self.values: dict[str, Value] = {}
-        versions = [o.version for o in model.opset_import if o.domain in _DEFAULT_DOMAINS]
-        if not model.opset_import:
-            raise GeError("it names no opset, so it is cut short or damaged", "export it again")
-        self.opset = max(versions, default=1)
+def _outputs_of_targets(graph: onnx.GraphProto, request: Request) -> list[str]:
+    nodes = {name_of(node): node for node in graph.node} if request.targets else {}
+    if unknown := [name for name in request.targets if name not in nodes]:
+        raise GeError(f"the model has no node {quote_names(unknown)}")
+    return [name for target in request.targets for name in nodes[target].output if name]
 
-    def run(self, request: Request) -> ModuleOp:
-        graph = self.model.graph
-        outputs = list(request.outputs or (output.name for output in graph.output))
-        if not outputs:
-            raise GeError("the graph has no outputs")
-        self._declare_inputs(request)
-        nodes = needed_nodes(graph, outputs, self.values.keys() | self.initializers.keys())
-        problems: dict[str, list[str]] = defaultdict(list)
-        for node in nodes:
-            if _op_key(node) not in CONVERTERS:
-                problems[_op_key(node)].append(name_of(node))
-            elif all(
-                not name or name in self.values or name in self.initializers for name in node.input
-            ):
-                try:
-                    self._convert(node)
-                except GeError as error:
-                    if error.status is not Status.UNSUPPORTED:
-                        raise error.within(f"node {name_of(node)!r} ({node.op_type})") from None
-                    problems[f"{node.op_type} ({error.message})"].append(name_of(node))
-        if problems:
-            raise unsupported_ops(problems)
-        return self.builder.finish({str(name): self._value(name) for name in outputs})
 
-    def _declare_inputs(self, request: Request) -> None:
-        graph = self.model.graph
-        declared = {info.name: info for info in (*graph.value_info, *graph.output, *graph.input)}
-        names = request.inputs or [i.name for i in graph.input if i.name not in self.initializers]
-        symbols = InputSymbols(request.input_shape)
-        for name in dict.fromkeys(names):
-            if name not in declared:
-                hint = "run onnx.shape_inference on the model, or choose another tensor"
-                raise GeError(f"the file gives no type for the input {name!r}", hint)
-            if not declared[name].type.HasField("tensor_type"):
-                raise unsupported(f"input {name!r} is not a tensor")
-            type = declared[name].type.tensor_type
-            sizes = [
-                d.dim_value if d.HasField("dim_value") else str(d.dim_param) for d in type.shape.dim
-            ]
-            shape = symbols.shape(str(name), sizes if type.HasField("shape") else None)
-            self.values[name] = self.builder.input(str(name), shape, dtype_of(type.elem_type))
-
-    def _value(self, name: str) -> Value:
-        if name not in self.values:
-            array = self.tensors.array(self.initializers[name], is_initializer=True)
-            with self.builder.named():
-                self.values[name] = self.builder.constant(array)
-        return self.values[name]
-
-    def _attribute(self, attribute: onnx.AttributeProto) -> Any:
-        value = onnx.helper.get_attribute_value(attribute)
-        if isinstance(value, onnx.TensorProto):
-            return self.tensors.array(value)
-        return value.decode(errors="replace") if isinstance(value, bytes) else value
-
-    def _convert(self, proto: onnx.NodeProto) -> None:
-        inputs = [self._value(name) if name else None for name in proto.input]
-        used = max((position + 1 for position, name in enumerate(proto.output) if name), default=0)
-        try:
-            attributes = {a.name: self._attribute(a) for a in proto.attribute}
-            with self.builder.named(name_of(proto)):
-                node = Node(proto.op_type, self.opset, inputs, attributes, used)
-                converted = CONVERTERS[_op_key(proto)](node, self.builder)
-        except (TypeError, ValueError, IndexError, KeyError, OverflowError) as error:
-            raise GeError(
-                f"it is malformed: {error}", "check the model with onnx.checker"
-            ) from None
-        results = [converted] if isinstance(converted, SSAValue) else converted
-        if len(results) < used:
-            raise unsupported(f"output {len(results)}")
-        self.values.update((name, value) for name, value in zip(proto.output, results) if name)
+def _output(name: str, item: Item) -> Value:
+    try:
+        return tensor(item)
+    except GeError as error:
+        raise error.within(f"output {name!r}") from None

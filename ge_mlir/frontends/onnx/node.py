@@ -2,69 +2,89 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from ge_mlir.core.dims import Shape
+from xdsl.ir import SSAValue
+
 from ge_mlir.core.errors import GeError, unsupported
-from ge_mlir.dialects.ascend import Builder, Value
-from ge_mlir.dialects.ascend.rules import dims_of, ints_of
+from ge_mlir.dialects.ascend import Value
+from ge_mlir.dialects.ascend.rules import ints_of
+from ge_mlir.frontends import nodes
+from ge_mlir.frontends.onnx.reader import type_name
 
-_MISSING: Any = object()
+
+class Narrow(NamedTuple):
+    """A tensor of the quantised type `code`, such as INT4, held in a wider type."""
+
+    value: Value
+    code: int
+
+
+Item: TypeAlias = Value | Narrow | list[Value] | None
+"""What a name stands for. A list is a sequence, and None an optional that is empty."""
+
+
+def tensor(item: Item) -> Value:
+    if isinstance(item, SSAValue):
+        return item
+    if isinstance(item, Narrow):
+        raise unsupported(f"element type {type_name(item.code)} is not supported")
+    raise unsupported("a sequence or an optional in place of a tensor")
+
+
+Subgraph: TypeAlias = Callable[[Sequence[Item]], list[Item]]
+"""A graph in an attribute. Calling it converts its nodes, wherever the builder is then."""
 
 
 @dataclass(frozen=True)
-class Node:
-    op_type: str
+class Node(nodes.Node):
     opset: int
-    inputs: Sequence[Value | None]
-    attributes: dict[str, Any]
     output_count: int
 
     def __getitem__(self, position: int) -> Value:
-        """An input that the op needs."""
-        if (value := self.optional(position)) is None:
-            raise GeError(f"input {position} is missing")
+        value: Value = super().__getitem__(position)
         return value
 
-    def optional(self, position: int) -> Value | None:
+    def optional(self, position: int, default: Any = None) -> Any:
+        item = self.item(position)
+        return default if item is None else tensor(item)
+
+    def item(self, position: int) -> Item:
+        """An input that need not be a tensor."""
         return self.inputs[position] if position < len(self.inputs) else None
+
+    def widened(self, position: int) -> Any:
+        """An optional input that may have a narrow type."""
+        item = self.item(position)
+        return item.value if isinstance(item, Narrow) else self.optional(position)
+
+    def sequence(self, position: int) -> list[Value]:
+        if not isinstance(item := self.item(position), list):
+            raise GeError(f"input {position} is not a sequence")
+        return item
 
     @property
     def values(self) -> list[Value]:
         """All inputs, for an op that takes one or more."""
         return [self[position] for position in range(max(len(self.inputs), 1))]
 
-    def get(self, name: str, default: Any = _MISSING) -> Any:
-        if default is _MISSING and name not in self.attributes:
-            raise GeError(f"attribute {name} is missing")
-        return self.attributes.get(name, default)
-
     def either(self, name: str, position: int) -> Any:
         """What later opsets take as an input, and earlier ones as an attribute."""
-        value = self.optional(position)
-        return self.attributes.get(name) if value is None else value
+        return self.optional(position, self.attributes.get(name))
 
-    def ints(self, name: str, position: int) -> tuple[int, ...] | None:
-        """The same, for integers that must be known at compile time."""
+    def listed(self, name: str, position: int) -> Any:
+        """The same, for integers: as a list if they are known at compile time."""
         given = self.either(name, position)
-        if given is None or isinstance(given, list):
-            return None if given is None else tuple(given)
-        if (integers := ints_of(given)) is None:
-            raise unsupported(f"{name} computed at run time")
-        return integers
-
-    def sizes(self, position: int) -> Shape | None:
-        return dims_of(self[position])
+        known = ints_of(given) if isinstance(given, SSAValue) else None
+        return given if known is None else list(known)
 
 
-Converter: TypeAlias = Callable[[Node, Builder], Value | Sequence[Value]]
-CONVERTERS: dict[str, Converter] = {}
-"""By op type, with its domain in front unless that is the default one."""
+class UseFunction(Exception):
+    """From a converter that covers only the common forms of an op which ONNX defines in others."""
 
 
-def converts(*op_types: str) -> Callable[[Converter], Converter]:
-    def register(converter: Converter) -> Converter:
-        CONVERTERS.update(dict.fromkeys(op_types, converter))
-        return converter
+converts: nodes.Converters[Node] = nodes.Converters()
+"""By op type, with its domain in front unless that is the default one.
 
-    return register
+A converter gives a tensor, or a list or tuple of an `Item` for each output.
+"""

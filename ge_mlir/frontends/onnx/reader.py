@@ -1,134 +1,118 @@
-"""Reading an ONNX file so that its weights stay in the file, mapped and not copied."""
+"""Reading ONNX's tensors so that weights stay in their files, mapped and not copied."""
 
 import math
-from collections.abc import Iterator
+import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
-from onnx import numpy_helper
+from onnx import TensorProto, numpy_helper
 
 from ge_mlir.core.dtypes import Array, DType
 from ge_mlir.core.errors import GeError, unsupported
 from ge_mlir.core.files import map_bytes
+from ge_mlir.frontends.protobuf import Blobs
 
-_GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9
-_LENGTH_DELIMITED = 2
+NARROW_INTEGERS = {"INT2": (-2, 1), "UINT2": (0, 3), "INT4": (-8, 7), "UINT4": (0, 15)}
+"""The limits of the integer types that are smaller than a byte."""
+
+
+def type_name(code: int) -> str:
+    known = code in TensorProto.DataType.values()
+    return str(TensorProto.DataType.Name(code) if known else code)
 
 
 def dtype_of(code: int) -> DType:
     try:
         return DType.of(onnx.helper.tensor_dtype_to_np_dtype(code))
     except (KeyError, GeError):
-        known = code in onnx.TensorProto.DataType.values()
-        name = onnx.TensorProto.DataType.Name(code) if known else code
-        raise unsupported(f"element type {name} is not supported") from None
+        raise unsupported(f"element type {type_name(code)} is not supported") from None
+
+
+def holder_of(code: int) -> DType | None:
+    """For a quantised type that ascend tensors do not have: a type that holds all its values."""
+    name = type_name(code)
+    if name in NARROW_INTEGERS:
+        return DType.I8
+    return DType.F32 if name.startswith(("FLOAT4", "FLOAT6", "FLOAT8")) else None
 
 
 class Tensors:
     """Finds the data of a model's tensors: in the message, cut out of it, or in another file."""
 
-    def __init__(self, folder: Path | None) -> None:
-        self.folder = folder
-        self.cut_out: dict[str, Array] = {}
+    def __init__(self, folder: Path | None, blobs: Blobs) -> None:
+        self._folder, self._blobs = folder, blobs
         self._files: dict[Path, Array] = {}
 
-    def array(self, tensor: onnx.TensorProto, is_initializer: bool = False) -> Array:
-        dtype, shape = dtype_of(tensor.data_type), tuple(tensor.dims)
+    def array(self, tensor: TensorProto | onnx.SparseTensorProto) -> Array:
+        """A tensor of a narrow type comes in the type that `holder_of` gives."""
         try:
-            if min(shape, default=0) < 0:
+            if min(tensor.dims, default=0) < 0:
                 raise ValueError("it has a negative size")
-            if tensor.data_location == onnx.TensorProto.EXTERNAL:
-                raw = self._external(tensor, math.prod(shape) * dtype.size)
-            elif is_initializer and tensor.name in self.cut_out:
-                raw = self.cut_out[tensor.name]
-            else:
-                return numpy_helper.to_array(tensor)
-            return raw.view(dtype.numpy).reshape(shape)
-        except (ValueError, TypeError, OverflowError) as error:
-            raise GeError(
-                f"tensor {tensor.name!r} is damaged: {error}", "export the model again"
-            ) from None
+            return self._dense(tensor) if isinstance(tensor, TensorProto) else self._sparse(tensor)
+        except (ValueError, TypeError, OverflowError, IndexError, MemoryError) as error:
+            name = getattr(tensor, "values", tensor).name
+            raise GeError(f"tensor {name!r} is damaged: {error}", "export the model again") from None
 
-    def _external(self, tensor: onnx.TensorProto, size: int) -> Array:
-        entries = {entry.key: entry.value for entry in tensor.external_data}
+    def _dense(self, tensor: TensorProto) -> Array:
+        holder, raw = holder_of(tensor.data_type), self._raw(tensor)
+        if holder is not None:
+            inline = TensorProto(dims=tensor.dims, data_type=tensor.data_type)
+            inline.raw_data = b"" if raw is None else raw.tobytes()
+            return numpy_helper.to_array(tensor if raw is None else inline).astype(holder.numpy)
+        dtype, shape = dtype_of(tensor.data_type), tuple(tensor.dims)
+        if raw is None:
+            return numpy_helper.to_array(tensor)
+        size = math.prod(shape) * dtype.size
+        if tensor.data_location == TensorProto.EXTERNAL:
+            if len(raw) < size:
+                raise self._cut_short(_entries(tensor)["location"])
+            raw = raw[:size]
+        return raw.view(dtype.numpy).reshape(shape)
+
+    def _sparse(self, tensor: onnx.SparseTensorProto) -> Array:
+        values, places = self.array(tensor.values), self.array(tensor.indices)
+        dense = np.zeros(tuple(tensor.dims), values.dtype)
+        if places.ndim == 1:
+            dense.flat[places] = values
+        else:
+            dense[tuple(places.T)] = values
+        return dense
+
+    def _raw(self, tensor: TensorProto) -> Array | None:
+        if tensor.data_location != TensorProto.EXTERNAL:
+            return self._blobs[tensor.raw_data] if tensor.HasField("raw_data") else None
+        entries = _entries(tensor)
         location = entries.get("location", "")
-        if self.folder is None:
-            raise GeError(
-                f"tensor {tensor.name!r} is in the file {location!r}", "pass the model's path"
-            )
+        data = self._file(location, tensor.name)
+        start = int(entries.get("offset", 0))
+        end = start + int(entries["length"]) if "length" in entries else len(data)
+        if not 0 <= start <= end <= len(data):
+            raise self._cut_short(location)
+        return data[start:end]
+
+    def _file(self, location: str, tensor_name: str) -> Array:
+        if self._folder is None:
+            message = f"tensor {tensor_name!r} is in the file {location!r}"
+            raise GeError(message, "pass the model's path")
         # Links are allowed, as model hubs' caches are made of them; the name may not lead out.
         if Path(location).is_absolute() or ".." in Path(location).parts:
-            raise GeError(
-                f"external data {location!r} is outside the model's folder", "move it there"
-            )
-        path = self.folder / location
-        if not path.is_file():
-            raise GeError(f"the external data '{path}' is missing", "keep it beside the model")
+            message = f"external data {location!r} is outside the model's folder"
+            raise GeError(message, "move it there")
+        path = self._folder / location
         if path not in self._files:
+            if not os.path.isfile(path):
+                raise GeError(f"the external data '{path}' is missing", "keep it beside the model")
             self._files[path] = map_bytes(path)
-        offset = int(entries.get("offset", 0))
-        if not 0 <= offset <= len(self._files[path]) - size:
-            raise GeError(f"the external data '{path}' is cut short", "copy it again")
-        return self._files[path][offset : offset + size]
+        return self._files[path]
+
+    def _cut_short(self, location: str) -> GeError:
+        if self._file(location, "")[:23].tobytes() == b"version https://git-lfs":
+            message = f"the external data {location!r} is a Git LFS pointer"
+            return GeError(message, "fetch the real file with `git lfs pull`")
+        return GeError(f"the external data {location!r} is cut short", "copy it again")
 
 
-def read_model(path: Path) -> tuple[onnx.ModelProto, Tensors]:
-    model, tensors = onnx.ModelProto(), Tensors(path.parent)
-    try:
-        for number, whole, payload in _fields(map_bytes(path).data):
-            if number == _GRAPH:
-                _read_graph(payload, model.graph, tensors)
-            else:
-                model.MergeFromString(bytes(whole))
-        if not model.HasField("graph"):
-            raise DecodeError("it holds no graph")
-    except (DecodeError, IndexError) as error:
-        reason = "it ends too early" if isinstance(error, IndexError) else error
-        raise GeError(
-            f"'{path}' is a damaged ONNX file: {reason}", "copy or export it again"
-        ) from None
-    return model, tensors
-
-
-def _read_graph(data: memoryview, graph: onnx.GraphProto, tensors: Tensors) -> None:
-    rest = []
-    for number, whole, payload in _fields(data):
-        if number != _INITIALIZER:
-            rest.append(whole)
-            continue
-        fields = list(_fields(payload))
-        tensor = graph.initializer.add()
-        tensor.MergeFromString(b"".join(field[1] for field in fields if field[0] != _RAW_DATA))
-        for raw in (field[2] for field in fields if field[0] == _RAW_DATA):
-            tensors.cut_out[tensor.name] = np.frombuffer(raw, np.uint8)
-    graph.MergeFromString(b"".join(rest))
-
-
-def _fields(data: memoryview) -> Iterator[tuple[int, memoryview, memoryview]]:
-    """Each field of a protobuf message: its number, all its bytes, and its payload."""
-    position = 0
-    while position < len(data):
-        start = position
-        tag, position = _varint(data, position)
-        if tag & 7 == 0:
-            size = _varint(data, position)[1] - position
-        elif tag & 7 == _LENGTH_DELIMITED:
-            size, position = _varint(data, position)
-        elif (size := {1: 8, 5: 4}.get(tag & 7, -1)) < 0:
-            raise DecodeError("it has a malformed field")
-        position += size
-        if position > len(data):
-            raise IndexError
-        yield tag >> 3, data[start:position], data[position - size : position]
-
-
-def _varint(data: memoryview, position: int) -> tuple[int, int]:
-    value = 0
-    for shift in range(0, 70, 7):
-        byte = data[position]
-        value, position = value | (byte & 0x7F) << shift, position + 1
-        if byte < 0x80:
-            return value, position
-    raise DecodeError("it has a malformed number")
+def _entries(tensor: TensorProto) -> dict[str, Any]:
+    return {entry.key: entry.value for entry in tensor.external_data}

@@ -1,5 +1,10 @@
-"""Converters from ONNX's ops, a file for each family. Importing one registers it."""
+"""Converters from ONNX's ops, a file for each family. Importing one registers it.
 
-from ge_mlir.frontends.onnx.converters import elementwise, layers, reductions, tensors
+An op that has none here is converted through the function that ONNX defines it by.
+"""
 
-__all__ = ["elementwise", "layers", "reductions", "tensors"]
+from importlib import import_module
+from pkgutil import iter_modules
+
+for _family in iter_modules(__path__):
+    import_module(f"{__name__}.{_family.name}")

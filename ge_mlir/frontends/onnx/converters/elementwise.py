@@ -8,10 +8,11 @@ from ge_mlir.dialects.ascend.base import OPS
 from ge_mlir.frontends.onnx.node import Node, converts
 from ge_mlir.frontends.onnx.reader import dtype_of
 
-_SAME_NAME = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor HardSwish Identity
-Log Neg Reciprocal Relu Round Sigmoid Sign Sin Sinh Softplus Sqrt Tan Tanh"""
+_SAME_NAME = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor HardSwish
+Log Log1p Neg Reciprocal Relu Round Sigmoid Sign Sin Sinh Softplus Sqrt Tan Tanh"""
 _UNARY = {name: OPS[name] for name in _SAME_NAME.split()} | {
     "Not": ops.LogicalNot,
+    "BitwiseNot": ops.Invert,
     "IsNaN": ops.IsNan,
 }
 _BINARY: dict[str, type[AscendOp]] = {
@@ -22,6 +23,9 @@ _BINARY: dict[str, type[AscendOp]] = {
     "And": ops.LogicalAnd,
     "Or": ops.LogicalOr,
     "Xor": ops.NotEqual,
+    "BitwiseAnd": ops.BitwiseAnd,
+    "BitwiseOr": ops.BitwiseOr,
+    "BitwiseXor": ops.BitwiseXor,
     "Equal": ops.Equal,
     "Less": ops.Less,
     "LessOrEqual": ops.LessEqual,
@@ -80,12 +84,23 @@ def where(node: Node, b: Builder) -> Value:
 
 @converts("Cast")
 def cast(node: Node, b: Builder) -> Value:
-    return b.cast(node[0], dtype_of(node.get("to")))
+    return b.cast(node.widened(0) or node[0], dtype_of(node.get("to")))
+
+
+@converts("BitCast")
+def bit_cast(node: Node, b: Builder) -> Value:
+    return b(ops.Bitcast, node[0], type=dtype_of(node.get("to")))
+
+
+@converts("BitShift")
+def bit_shift(node: Node, b: Builder) -> Value:
+    op = {"LEFT": ops.LeftShift, "RIGHT": ops.RightShift}[node.get("direction")]
+    return b(op, node[0], node[1])
 
 
 @converts("CastLike")
 def cast_like(node: Node, b: Builder) -> Value:
-    return b.cast(node[0], node[1].type.dtype)
+    return b.cast(node.widened(0) or node[0], node[1].type.dtype)
 
 
 @converts("Clip")
@@ -152,6 +167,21 @@ def hard_sigmoid(node: Node, b: Builder) -> Value:
 @converts("Softsign")
 def softsign(node: Node, b: Builder) -> Value:
     return b(ops.RealDiv, node[0], b(ops.Add, b(ops.Abs, node[0]), 1))
+
+
+@converts("Swish")
+def swish(node: Node, b: Builder) -> Value:
+    return b(ops.Swish, node[0], scale=node.get("alpha", 1.0))
+
+
+@converts("Affine")
+def affine(node: Node, b: Builder) -> Value:
+    return b(ops.Add, b(ops.Mul, node[0], node.get("alpha", 1.0)), node.get("beta", 0.0))
+
+
+@converts("ScaledTanh")
+def scaled_tanh(node: Node, b: Builder) -> Value:
+    return b(ops.Mul, b(ops.Tanh, b(ops.Mul, node[0], node.get("beta"))), node.get("alpha"))
 
 
 @converts("Mish")

@@ -1,11 +1,14 @@
 """Reductions and softmax."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from ge_mlir.core import dims
 from ge_mlir.core.dtypes import DType
 from ge_mlir.dialects.ascend import AscendOp, Builder, Value, ops
 from ge_mlir.dialects.ascend.rules import normalize_axis
+from ge_mlir.frontends.layers.tensors import one_hot
+from ge_mlir.frontends.layers.terms import Term
 from ge_mlir.frontends.onnx.node import Node, converts
 
 # Each reduction as an elementwise op, a plain reduction and another elementwise op.
@@ -66,10 +69,52 @@ def global_pool(node: Node, b: Builder) -> Value:
     return b(reduce, node[0], range(2, node[0].type.rank), keep_dims=True)
 
 
-@converts("Softmax", "LogSoftmax")
-def softmax(node: Node, b: Builder) -> Value:
+def lp_norm(b: Builder, x: Value, p: float, total: Callable[[Term], Term]) -> Value:
+    """The p-norms of the groups of elements that `total` adds up."""
+    size = abs(Term(b, x).widened())
+    if p == 2:
+        norm = total(size * size).apply(ops.Sqrt)
+    else:
+        norm = total(size) if p == 1 else total(size.apply(ops.Pow, p)).apply(ops.Pow, 1 / p)
+    return norm.to(x.type.dtype).value
+
+
+@converts("GlobalLpPool")
+def global_lp_pool(node: Node, b: Builder) -> Value:
+    axes = range(2, node[0].type.rank)
+    return lp_norm(b, node[0], node.get("p", 2), lambda x: x.reduce(ops.ReduceSum, axes, True))
+
+
+@converts("LpNormalization")
+def lp_normalization(node: Node, b: Builder) -> Value:
+    x, axes = Term(b, node[0]).widened(), [node.get("axis", -1)]
+    norm = lp_norm(b, x.value, node.get("p", 2), lambda x: x.reduce(ops.ReduceSum, axes, True))
+    return (x / norm).where(Term(b, b(ops.NotEqual, norm, 0)), 0).to(node[0].type.dtype).value
+
+
+@converts("CumSum", "CumProd")
+def cumulative(node: Node, b: Builder) -> Value:
+    flags = {name: node.get(name, 0) for name in ("exclusive", "reverse")}
+    return b(ops.Cumsum if node.op_type == "CumSum" else ops.Cumprod, node[0], node[1], **flags)
+
+
+def _row_axes(node: Node) -> Sequence[int]:
     rank, is_old = node[0].type.rank, node.opset < 13
     axis = normalize_axis(node.get("axis", min(1, rank - 1) if is_old else -1), rank)
     # Before opset 13, everything from the axis on counts as one row.
-    axes = range(axis, rank) if is_old else [axis]
-    return b(ops.SoftmaxV2 if node.op_type == "Softmax" else ops.LogSoftmaxV2, node[0], axes=axes)
+    return range(axis, rank) if is_old else [axis]
+
+
+@converts("Hardmax")
+def hardmax(node: Node, b: Builder) -> Value:
+    shape, axes = node[0].type.shape, _row_axes(node)
+    length = dims.product(shape[axis] for axis in axes)
+    rows = b.reshape(node[0], [*shape[: axes[0]], length, *shape[axes[-1] + 1 :]])
+    on, off = (b.constant(number, rows.type.dtype) for number in (1, 0))
+    return b.reshape(one_hot(b, b(ops.ArgMaxV2, rows, axes[0]), length, on, off, axes[0]), shape)
+
+
+@converts("Softmax", "LogSoftmax")
+def softmax(node: Node, b: Builder) -> Value:
+    op = ops.SoftmaxV2 if node.op_type == "Softmax" else ops.LogSoftmaxV2
+    return b(op, node[0], axes=_row_axes(node))

@@ -1,27 +1,19 @@
 """Constants, shapes, and ops that rearrange a tensor."""
 
-from itertools import accumulate
-from typing import Any
-
 import numpy as np
+from xdsl.ir import SSAValue
 
 from ge_mlir.core import dims
-from ge_mlir.core.checks import require_equal
-from ge_mlir.core.dims import Dim
 from ge_mlir.core.dtypes import DType
 from ge_mlir.core.errors import unsupported
 from ge_mlir.dialects.ascend import Builder, Value, ops
-from ge_mlir.dialects.ascend.rules import (
-    dims_of,
-    length_of,
-    normalize_axes,
-    normalize_axis,
-    require,
-)
-from ge_mlir.frontends.onnx.node import Node, converts
+from ge_mlir.dialects.ascend.folding import constant_array
+from ge_mlir.dialects.ascend.rules import dims_of, length_of, normalize_axes, normalize_axis, require
+from ge_mlir.frontends.layers import tensors
+from ge_mlir.frontends.layers.terms import Term, count_to
+from ge_mlir.frontends.onnx.node import Item, Narrow, Node, converts, tensor
 
 _LITERALS = {
-    "value": None,
     "value_float": DType.F32,
     "value_floats": DType.F32,
     "value_int": DType.I64,
@@ -30,19 +22,21 @@ _LITERALS = {
 
 
 @converts("Constant")
-def constant(node: Node, b: Builder) -> Value:
-    for name, dtype in _LITERALS.items():
-        if name in node.attributes:
-            return b.constant(node.get(name), dtype)
+def constant(node: Node, b: Builder) -> list[Item]:
+    for name, given in node.attributes.items():
+        if name in _LITERALS:
+            return [b.constant(given, _LITERALS[name])]
+        if name in ("value", "sparse_value") and isinstance(given, SSAValue | Narrow):
+            return [given]
     raise unsupported(", ".join(node.attributes) or "no value")
 
 
 @converts("ConstantOfShape")
 def constant_of_shape(node: Node, b: Builder) -> Value:
-    element = node.get("value", np.zeros(1, np.float32)).reshape(())
-    if (shape := node.sizes(0)) is None:
+    element = b.reshape(tensor(node.get("value", None) or b.constant(0, DType.F32)), [])
+    if (shape := dims_of(node[0])) is None:
         return b(ops.BroadcastTo, element, node[0])
-    return b.full(shape, element, DType.of(element.dtype))
+    return b.full(shape, np.asarray(constant_array(element)).item(), element.type.dtype)
 
 
 @converts("Shape")
@@ -67,15 +61,30 @@ def flatten(node: Node, b: Builder) -> Value:
     return b.reshape(node[0], [dims.product(sizes[:axis]), dims.product(sizes[axis:])])
 
 
+def _matches(b: Builder, axes: Value, rank: int) -> Term:
+    """[rank, axes]: which axis each of `axes`, which only the run can tell, is."""
+    return count_to(b, rank).unsqueeze(1).equals(Term(b, axes).to(DType.I64) % rank)
+
+
 @converts("Squeeze")
 def squeeze(node: Node, b: Builder) -> Value:
-    ones = [axis for axis, size in enumerate(node[0].type.shape) if size == 1]
-    return b.squeeze(node[0], node.ints("axes", 1) or ones)
+    x, axes = node[0], node.listed("axes", 1)
+    if not isinstance(axes, SSAValue):
+        return b.squeeze(x, axes or [axis for axis, size in enumerate(x.type.shape) if size == 1])
+    is_dropped = _matches(b, axes, x.type.rank).reduce(ops.ReduceAny, [1]).to(DType.I32)
+    _, kept = b.results(ops.TopKV2, is_dropped.value, x.type.rank - length_of(axes), largest=False)
+    return b(ops.Reshape, x, b(ops.GatherV2, b.constant(x.type.shape, DType.I64), kept, 0))
 
 
 @converts("Unsqueeze")
 def unsqueeze(node: Node, b: Builder) -> Value:
-    return b.unsqueeze(node[0], node.ints("axes", 1) or ())
+    x, axes = node[0], node.listed("axes", 1)
+    if not isinstance(axes, SSAValue):
+        return b.unsqueeze(x, axes or ())
+    is_new = _matches(b, axes, x.type.rank + length_of(axes)).reduce(ops.ReduceAny, [1])
+    source = (1 - is_new.to(DType.I64)).apply(ops.Cumsum, 0, exclusive=True)
+    sizes = Term(b, b.constant([*x.type.shape, 1], DType.I64)).take(source, 0)
+    return b(ops.Reshape, x, sizes.like(1).where(is_new, sizes).value)
 
 
 @converts("Transpose")
@@ -107,16 +116,11 @@ def concat(node: Node, b: Builder) -> Value:
 def split(node: Node, b: Builder) -> list[Value]:
     x, given = node[0], node.either("split", 1)
     axis = normalize_axis(node.get("axis", 0), x.type.rank)
-    whole, count = x.type.shape[axis], node.get("num_outputs", node.output_count)
-    if given is None:
-        part = dims.ceildiv(whole, count)
+    if given is None or (isinstance(given, SSAValue) and given.type.size == 0):
+        part = dims.ceildiv(x.type.shape[axis], node.get("num_outputs", node.output_count))
         return [b.slice(x, axis, part * i, part * (i + 1)) for i in range(node.output_count)]
-    sizes = given if isinstance(given, list) else dims_of(given)
-    if sizes is None:
-        raise unsupported("sizes computed at run time")
-    require_equal(dims.total(sizes), whole, "the parts {} do not add up to {}", sizes, whole)
-    ends: list[Dim] = list(accumulate(sizes))
-    return [b.slice(x, axis, end - size, end) for size, end in zip(sizes, ends)]
+    sizes = given if isinstance(given, list) else tensors.sizes_in(b, given)
+    return tensors.split(b, x, axis, sizes)
 
 
 @converts("Slice")
@@ -125,24 +129,26 @@ def strided_slice(node: Node, b: Builder) -> Value:
     return b(ops.StridedSliceV2, node[0], *bounds)
 
 
-@converts("Gather")
-def gather(node: Node, b: Builder) -> Value:
-    return b(ops.GatherV2, node[0], node[1], node.get("axis", 0), negative_index_support=True)
-
-
 @converts("Pad")
 def pad(node: Node, b: Builder) -> Value:
-    x, rank = node[0], node[0].type.rank
-    given: Any = node.either("pads", 1) or node.get("paddings")
+    x, rank, named = node[0], node[0].type.rank, node.listed("axes", 3)
+    given = node.either("pads", 1) or node.get("paddings")
     pads = b.constant(given, DType.I64) if isinstance(given, list) else given
-    named = node.ints("axes", 3)
-    axes = tuple(range(rank)) if named is None else normalize_axes(named, rank)
-    require(length_of(pads) == 2 * len(axes), f"needs two pads for each of {len(axes)} axes")
-    # ONNX lists all the starts and then all the ends; the axes that it leaves out get the added 0.
-    order = [
-        axes.index(axis) + side * len(axes) if axis in axes else 2 * len(axes)
-        for axis in range(rank)
-        for side in (0, 1)
-    ]
-    paddings = b(ops.GatherV2, b.concat([pads, b.constant([0], pads.type.dtype)], 0), order, 0)
-    return b(ops.PadV3, x, paddings, node.either("value", 2), mode=node.get("mode", "constant"))
+    if isinstance(named, SSAValue):
+        pairs = Term(b, pads).reshape([2, length_of(named)])
+        paddings = pairs.where(_matches(b, named, rank).unsqueeze(1), 0).reduce(ops.ReduceSum, [2])
+        pads = paddings.reshape([2 * rank]).value
+    else:
+        axes = tuple(range(rank)) if named is None else normalize_axes(named, rank)
+        require(length_of(pads) == 2 * len(axes), f"needs two pads for each of {len(axes)} axes")
+        # ONNX lists all the starts and then all the ends; the axes left out get the added 0.
+        order = [
+            axes.index(axis) + side * len(axes) if axis in axes else 2 * len(axes)
+            for axis in range(rank)
+            for side in (0, 1)
+        ]
+        pads = b(ops.GatherV2, b.concat([pads, b.constant([0], pads.type.dtype)], 0), order, 0)
+    fill = node.either("value", 2)
+    if isinstance(fill, SSAValue) and fill.type.size == 0:
+        fill = None
+    return b(ops.PadV3, x, pads, fill, mode=node.get("mode", "constant"))

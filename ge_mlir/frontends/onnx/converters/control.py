@@ -1,0 +1,126 @@
+"""If, Loop and Scan."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from ge_mlir.core import dims
+from ge_mlir.core.checks import require_equal
+from ge_mlir.core.dtypes import DType
+from ge_mlir.core.errors import unsupported
+from ge_mlir.dialects.ascend import Builder, Value, ops
+from ge_mlir.dialects.ascend.folding import constant_scalar
+from ge_mlir.dialects.ascend.rules import dims_of, normalize_axis, require
+from ge_mlir.frontends.layers import control, tensors
+from ge_mlir.frontends.onnx.node import Item, Node, Subgraph, converts, tensor
+
+_MAX_UNROLLED_TURNS = 1000
+
+
+class _MayEndEarly(Exception):
+    """A loop's body computes its condition."""
+
+
+def _tensors(items: Sequence[Item]) -> list[Value]:
+    return list(map(tensor, items))
+
+
+@converts("If")
+def branch(node: Node, b: Builder) -> Sequence[Item]:
+    then: Subgraph = node.get("then_branch")
+    otherwise: Subgraph = node.get("else_branch")
+    if (known := constant_scalar(node[0])) is not None:
+        return then(()) if known else otherwise(())
+    return control.branch(b, node[0], lambda: _tensors(then(())), lambda: _tensors(otherwise(())))
+
+
+@converts("Loop")
+def loop(node: Node, b: Builder) -> Sequence[Item]:
+    body: Subgraph = node.get("body")
+    limit, go_on = (value and b.reshape(value, []) for value in map(node.optional, (0, 1)))
+    initial = list(node.inputs[2:])
+    if any(isinstance(item, list) or item is None for item in initial):
+        return _unrolled(b, body, limit, go_on, initial)
+    require(limit or go_on, "it has neither a trip count nor a condition, so it never ends")
+
+    def turn(values: Sequence[Value]) -> list[Value]:
+        again, *results = _tensors(body(values))
+        return [b(ops.Add, values[0], 1), b.reshape(again, []), *results]
+
+    def condition(values: Sequence[Value]) -> Value:
+        if limit is None:
+            return values[1]
+        is_early = b(ops.Less, values[0], limit)
+        return is_early if go_on is None else b(ops.LogicalAnd, is_early, values[1])
+
+    def counted_turn(number: Value, values: Sequence[Value]) -> list[Value]:
+        again, *results = _tensors(body([number, b.constant(True), *values]))
+        if go_on is not None and not constant_scalar(again):
+            raise _MayEndEarly
+        return results
+
+    # A known number of turns gives the stacked outputs a known size.
+    if limit is not None and (turns := dims_of(limit)) and (go_on is None or constant_scalar(go_on)):
+        with suppress(_MayEndEarly):
+            return control.scan(b, dims.maximum(turns[0], 0), _tensors(initial), counted_turn)
+    start = [b.constant(0, DType.I64), go_on or b.constant(True), *_tensors(initial)]
+    return control.loop(b, start, condition, turn)[2:]
+
+
+def _unrolled(
+    b: Builder, body: Subgraph, limit: Value | None, go_on: Value | None, carried: list[Item]
+) -> list[Item]:
+    """A sequence exists only at compile time, so a loop that carries one runs then."""
+    most, count = _MAX_UNROLLED_TURNS + 1 if limit is None else constant_scalar(limit), len(carried)
+    emitted: list[list[Value]] = []
+    for turn in range(_MAX_UNROLLED_TURNS + 1):
+        is_going = go_on is None or constant_scalar(go_on)
+        if most is None or is_going is None:
+            break
+        if turn >= most or not is_going:
+            return [*carried, *(tensors.stack(b, column, 0) for column in zip(*emitted))]
+        again, *results = body([b.constant(turn, DType.I64), b.constant(True), *carried])
+        go_on, carried = go_on and tensor(again), results[:count]
+        emitted.append(_tensors(results[count:]))
+    raise unsupported("a sequence carried through many turns, or through an unknown number")
+
+
+@converts("Scan")
+def scan(node: Node, b: Builder) -> list[Value]:
+    if node.opset >= 9:
+        return _scan(node, b, node.values, node.get("scan_input_directions", ()))
+    if node.optional(0):
+        raise unsupported("sequence_lens")
+    # In opset 8 every input and output has a batch axis.
+    inputs = _tensors(node.inputs[1:])
+
+    def sample(number: Value, _: Sequence[Value]) -> list[Value]:
+        picked = [b(ops.GatherV2, value, number, 0) for value in inputs]
+        return _scan(node, b, picked, node.get("directions", ()))
+
+    return control.scan(b, inputs[0].type.shape[0], [], sample)
+
+
+def _scan(node: Node, b: Builder, inputs: Sequence[Value], backwards: Sequence[int]) -> list[Value]:
+    body: Subgraph = node.get("body")
+    count = len(inputs) - node.get("num_scan_inputs")
+    require(0 <= count < len(inputs), "num_scan_inputs does not fit its inputs")
+    sequences = inputs[count:]
+    axes = node.get("scan_input_axes", [0] * len(sequences))
+    turns, *others = (x.type.shape[axis] for x, axis in zip(sequences, axes, strict=True))
+    for length in others:
+        require_equal(length, turns, "it scans {} steps of one input and {} of another", turns, length)
+
+    def step(turn: Value, state: Sequence[Value]) -> list[Value]:
+        last = b.constant(turns - 1, DType.I64)
+        places = [b(ops.Sub, last, turn) if back else turn for back in backwards or [0] * len(axes)]
+        slices = [b(ops.GatherV2, *picked) for picked in zip(sequences, places, axes, strict=True)]
+        return _tensors(body([*state, *slices]))
+
+    results = control.scan(b, turns, inputs[:count], step)
+    for place, back in enumerate(node.get("scan_output_directions", ()), count):
+        results[place] = tensors.flip(b, results[place], [0] * back)
+    for place, axis in enumerate(node.get("scan_output_axes", ()), count):
+        order = list(range(1, results[place].type.rank))
+        order.insert(normalize_axis(axis, len(order) + 1), 0)
+        results[place] = b.transpose(results[place], order)
+    return results

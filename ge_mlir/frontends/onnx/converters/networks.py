@@ -1,0 +1,147 @@
+"""Matrix products, normalisations and attention."""
+
+import math
+
+from ge_mlir.core.dtypes import DType
+from ge_mlir.dialects.ascend import Builder, Value, ops
+from ge_mlir.dialects.ascend.rules import normalize_axis
+from ge_mlir.frontends.layers import normalization, products, tensors
+from ge_mlir.frontends.layers.attention import attention
+from ge_mlir.frontends.layers.terms import Term
+from ge_mlir.frontends.onnx.node import Node, UseFunction, converts
+from ge_mlir.frontends.onnx.reader import dtype_of
+
+_PLAIN_ATTENTION = {"is_causal", "kv_num_heads", "q_num_heads", "scale", "softcap"}
+
+
+@converts("MatMul")
+def matmul(node: Node, b: Builder) -> Value:
+    return products.matmul(b, node[0], node[1])
+
+
+@converts("Gemm")
+def gemm(node: Node, b: Builder) -> Value:
+    def scaled(x: Value, factor: float) -> Value:
+        if factor == 1:
+            return x
+        term = Term(b, x) if x.type.dtype.is_float or factor % 1 == 0 else Term(b, x).to(DType.F64)
+        return (term * factor).to(x.type.dtype).value
+
+    added = [0] * (node[0].type.rank == 1)
+    flags = {"adj_x1": not added and node.get("transA", 0), "adj_x2": node.get("transB", 0)}
+    product = b.squeeze(b(ops.BatchMatMulV2, b.unsqueeze(node[0], added), node[1], **flags), added)
+    product = scaled(product, node.get("alpha", 1.0))
+    addend, beta = node.optional(2), node.get("beta", 1.0)
+    return product if addend is None or beta == 0 else b(ops.Add, product, scaled(addend, beta))
+
+
+@converts("Einsum")
+def einsum(node: Node, b: Builder) -> Value:
+    return products.einsum(b, node.get("equation"), node.values)
+
+
+@converts("Det")
+def determinant(node: Node, b: Builder) -> Value:
+    return b(ops.MatrixDeterminant, node[0])
+
+
+@converts("BatchNormalization")
+def batch_norm(node: Node, b: Builder) -> list[Value]:
+    x, epsilon, statistics = node[0], node.get("epsilon", 1e-5), [node[3], node[4]]
+    is_training = node.get("training_mode", 0) if node.opset >= 14 else node.output_count > 1
+    # Before opset 9, statistics may be for each element of a sample, which is then one channel.
+    is_flat = x.type.rank == 1 or node[1].type.rank > 1
+    if is_flat:
+        x = b.reshape(x, [x.type.shape[0], node[1].type.size])
+    running = []
+    if is_training:
+        axes, momentum = [0, *range(2, x.type.rank)], node.get("momentum", 0.9)
+        seen = [b.squeeze(m, axes) for m in normalization.moments(b, Term(b, x).widened().value, axes)]
+        running = [
+            (Term(b, old) * momentum + Term(b, new).to(old.type.dtype) * (1 - momentum)).value
+            for old, new in zip(statistics, seen)
+        ]
+        statistics = seen
+    columns = (b.reshape(value, [value.type.size]) for value in (node[1], node[2], *statistics))
+    return [b.reshape(b(ops.BNInfer, x, *columns, epsilon=epsilon), node[0].type.shape), *running]
+
+
+@converts("LayerNormalization")
+def layer_norm(node: Node, b: Builder) -> list[Value]:
+    x, epsilon = node[0], node.get("epsilon", 1e-5)
+    axis = normalize_axis(node.get("axis", -1), x.type.rank)
+    y = normalization.layer_norm(b, x, axis, node[1], node.optional(2), epsilon)
+    if node.output_count == 1:
+        return [y]
+    stashed = b.cast(x, dtype_of(node.get("stash_type", 1)))
+    mean, variance = normalization.moments(b, stashed, range(axis, x.type.rank))
+    return [y, mean, b(ops.Rsqrt, b(ops.Add, variance, epsilon))]
+
+
+@converts("RMSNormalization", "SimplifiedLayerNormalization")
+def rms_norm(node: Node, b: Builder) -> Value:
+    x, scale = b.cast(node[0], node[1].type.dtype), node[1]
+    row = x.type.shape[normalize_axis(node.get("axis", -1), x.type.rank) :]
+    if scale.type.rank > len(row):
+        raise UseFunction
+    scale = b.unsqueeze(scale, range(len(row) - scale.type.rank))
+    return b(ops.RmsNorm, x, scale, epsilon=node.get("epsilon", 1e-5))
+
+
+@converts("InstanceNormalization")
+def instance_norm(node: Node, b: Builder) -> Value:
+    return normalization.instance_norm(b, node[0], node[1], node[2], node.get("epsilon", 1e-5))
+
+
+@converts("GroupNormalization")
+def group_norm(node: Node, b: Builder) -> Value:
+    groups, epsilon = node.get("num_groups"), node.get("epsilon", 1e-5)
+    return normalization.group_norm(b, node[0], groups, node[1], node[2], epsilon)
+
+
+@converts("LRN")
+def lrn(node: Node, b: Builder) -> Value:
+    constants = node.get("alpha", 1e-4), node.get("beta", 0.75), node.get("bias", 1.0)
+    return normalization.lrn(b, node[0], node.get("size"), *constants)
+
+
+def split_heads(b: Builder, x: Value, heads: int) -> Value:
+    """[batch, length, heads * depth] as [batch, heads, length, depth]."""
+    batch, length, width = x.type.shape
+    return b.transpose(b.reshape(x, [batch, length, heads, width // heads]), [0, 2, 1, 3])
+
+
+def join_heads(b: Builder, x: Value) -> Value:
+    batch, heads, length, depth = x.type.shape
+    return b.reshape(b.transpose(x, [0, 2, 1, 3]), [batch, length, heads * depth])
+
+
+def masked_too(b: Builder, mask: Value | None, visible: Value) -> Value:
+    """An attention mask of either kind that also hides what is not `visible`."""
+    if mask is None:
+        return visible
+    hidden = False if mask.type.dtype is DType.BOOL else -math.inf
+    return Term(b, mask).where(Term(b, visible), hidden).value
+
+
+@converts("Attention")
+def scaled_attention(node: Node, b: Builder) -> list[Value]:
+    """The usual forms, as the chain that becomes one kernel."""
+    query, key, value, mask = node[0], node[1], node[2], node.optional(3)
+    is_plain = node.attributes.keys() <= _PLAIN_ATTENTION and node.output_count <= 3
+    if not is_plain or node.optional(6) or value.type.dtype is not query.type.dtype:
+        raise UseFunction
+    if is_joined := query.type.rank == 3:
+        query = split_heads(b, query, node.get("q_num_heads"))
+        key, value = (split_heads(b, x, node.get("kv_num_heads")) for x in (key, value))
+    new = key.type.shape[2]
+    if node.optional(4):
+        key, value = b.concat([node[4], key], 2), b.concat([node[5], value], 2)
+    length, total = query.type.shape[2], key.type.shape[2]
+    if mask is not None and mask.type.shape[-1] != total:  # keys beyond the mask are hidden
+        hidden = False if mask.type.dtype is DType.BOOL else -math.inf
+        mask = tensors.pad(b, mask, {-1: (0, total - mask.type.shape[-1])}, hidden)
+    if node.get("is_causal", 0):
+        mask = masked_too(b, mask, tensors.triangle_mask(b, length, total, total - new))
+    y = attention(b, query, key, value, mask, node.get("scale", None), False, node.get("softcap", 0))
+    return [join_heads(b, y) if is_joined else y, key, value]
