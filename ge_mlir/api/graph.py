@@ -12,6 +12,7 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
+from ge_mlir.api.air_file import is_air_name, save_as_air
 from ge_mlir.api.sources import looks_like_ir, read_source
 from ge_mlir.core.errors import GeError
 from ge_mlir.core.files import PathLike, read_head
@@ -114,8 +115,15 @@ class Graph:
         return Graph(self._origin.part(feeds, fetches, targets))
 
     def save(self, path: PathLike) -> None:
-        """Write IR text, with the large weights in a file beside it."""
-        write_module(self.module, path)
+        """Write AIR if the name ends in `.air`; else IR text, with large weights beside it."""
+        if is_air_name(path):
+            self.save_to_air(path)
+        else:
+            write_module(self.module, path)
+
+    def save_to_air(self, path: PathLike) -> None:
+        """Write an AIR file, in GE's own ops."""
+        save_as_air(self.module, path)
 
     def __str__(self) -> str:
         return print_module(self.module)

@@ -33,6 +33,14 @@ def read_head(path: PathLike, size: int = 4096) -> bytes:
         return file.read(size)
 
 
+def ascii_head(head: bytes) -> bytes:
+    """The start of a text file as ASCII, whether it is UTF-8 or UTF-16, without leading space."""
+    is_wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return (
+        (head[2:].replace(b"\0", b"") if is_wide else head).removeprefix(codecs.BOM_UTF8).lstrip()
+    )
+
+
 def decode_text(data: bytes, name: PathLike) -> str:
     """Text as editors save it: UTF-8 or UTF-16, with or without a BOM, with any line ending."""
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))

@@ -9,7 +9,7 @@ from pathlib import Path
 from xdsl.dialects.builtin import ModuleOp
 
 from ge_mlir.core.errors import GeError, unsupported
-from ge_mlir.core.files import read_head
+from ge_mlir.core.files import ascii_head, read_head
 from ge_mlir.frontends.request import Request
 
 
@@ -27,7 +27,19 @@ def _is_onnx(path: Path, head: bytes) -> bool:
     return re.match(rb"\x08[\x01-\x40][\x12\x1a\x22\x28\x32\x3a\x42]", head) is not None
 
 
+def _is_air(path: Path, head: bytes) -> bool:
+    dump = rb'(\s*(#.*\n|(name|version|custom_version)\s*:\s*(".*?"|\d+)))*+\s*graph\s*:?\s*\{'
+    if re.match(dump, ascii_head(head)):
+        return True
+    # A ModelDef may have a name, a version and a custom version before its first graph.
+    for field in (rb"\x0a([\x00-\x7f])", rb"\x10[\x80-\xff]*[\x00-\x7f]()", rb"\x1a([\x00-\x7f])"):
+        if match := re.match(field, head):
+            head = head[match.end() + sum(match[1]) :]
+    return re.match(rb"\x3a[\x80-\xff]*[\x00-\x7f][\x0a\x22\x2a\x32]", head) is not None
+
+
 FRONTENDS = [
+    Frontend("AIR", _is_air, "ge_mlir.frontends.air"),
     Frontend("ONNX", _is_onnx, "ge_mlir.frontends.onnx"),
 ]
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, Generic, TypeVar
 
 from xdsl.ir import SSAValue
@@ -39,6 +40,15 @@ class Node:
     def optional(self, position: int, default: Any = None) -> Any:
         given = self.inputs[position] if position < len(self.inputs) else None
         return default if given is None else given
+
+    def tensor(self, position: int) -> Value:
+        value: Value = self[position]
+        return value
+
+    @property
+    def tensors(self) -> list[Value]:
+        """All inputs, for an op that takes one or more."""
+        return [self[position] for position in range(max(len(self.inputs), 1))]
 
     def get(self, name: str, default: Any = _MISSING) -> Any:
         if default is _MISSING and name not in self.attributes:
@@ -114,6 +124,15 @@ class Problems:
     def raise_any(self) -> None:
         if self._nodes:
             raise unsupported_ops(self._nodes)
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """The names, with a number after each that has come before."""
+    taken: dict[str, None] = {}
+    for name in names:
+        candidates = (f"{name}_{number}" if number else name for number in count())
+        taken[next(candidate for candidate in candidates if candidate not in taken)] = None
+    return list(taken)
 
 
 Key = TypeVar("Key", bound=Hashable)

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 
 from ge_mlir.core.dtypes import Array
 from ge_mlir.core.errors import GeError
-from ge_mlir.core.files import PathLike, map_bytes, read_text
+from ge_mlir.core.files import PathLike, ascii_head, map_bytes, read_text
 
 Message: TypeAlias = Any
 """Its fields are known only once its schema has been declared, at run time."""
@@ -127,6 +127,16 @@ def read_textual(message_class: Any, path: PathLike, title: str) -> tuple[Messag
     return message, Blobs()
 
 
+def is_textual(head: bytes) -> bool:
+    """Whether a file that starts so is protobuf's text form, and not the binary one."""
+    return re.match(rb"(\s*#.*\n)*\s*\w+\s*[:{]", ascii_head(head)) is not None
+
+
+def short_float(value: float) -> float:
+    """The shortest number that rounds to the same `float` field: 1e-05, not 9.99999974e-06."""
+    return float(str(np.float32(value)))
+
+
 def damaged(path: PathLike, title: str, reason: object) -> GeError:
     return GeError(f"'{path}' is a damaged {title} file: {reason}", "copy or export it again")
 
@@ -148,7 +158,11 @@ def _without_blobs(data: memoryview, descriptor: Descriptor, blobs: Blobs, depth
 
 def framed(number: int, payload: bytes) -> tuple[bytes, bytes]:
     """A length-delimited field, as its header and its payload."""
-    return _encoded(number << 3 | _LENGTH_DELIMITED) + _encoded(len(payload)), payload
+    return field_header(number, len(payload)), payload
+
+
+def field_header(number: int, size: int) -> bytes:
+    return _encoded(number << 3 | _LENGTH_DELIMITED) + _encoded(size)
 
 
 def _encoded(value: int) -> bytes:

@@ -1,0 +1,5 @@
+"""GE's ops that differ from the ascend op of their name, or have none. Importing registers them."""
+
+from ge_mlir.frontends.air.converters import arithmetic, images, layers, same_name, tensors
+
+__all__ = ["arithmetic", "images", "layers", "same_name", "tensors"]

@@ -1,0 +1,173 @@
+"""Elementwise ops, reductions and quantisation."""
+
+import math
+from functools import reduce
+
+from ge_mlir.core.dtypes import DType
+from ge_mlir.core.errors import unsupported
+from ge_mlir.dialects.ascend import AscendOp, Builder, Value, ops
+from ge_mlir.dialects.ascend.base import OPS
+from ge_mlir.dialects.ascend.rules import length_of, normalize_axis
+from ge_mlir.frontends.air.node import AirNode, converts
+from ge_mlir.frontends.layers import activations
+from ge_mlir.frontends.layers.layouts import per_channel
+from ge_mlir.frontends.layers.promotion import promoted
+
+_ROUNDINGS: dict[str, type[AscendOp]] = {
+    "round": ops.Round,
+    "floor": ops.Floor,
+    "ceil": ops.Ceil,
+    "ceiling": ops.Ceil,
+    "trunc": ops.Trunc,
+}
+
+
+@converts("Identity", "TensorMove", "StopGradient", "Snapshot")
+def identity(node: AirNode, b: Builder) -> Value:
+    return node.tensor(0)
+
+
+@converts("IdentityN")
+def identities(node: AirNode, b: Builder) -> list[Value]:
+    return node.tensors
+
+
+@converts("RealDiv")
+def divide(node: AirNode, b: Builder) -> Value:
+    x1, x2 = promoted(b, node.tensors)
+    return b(ops.RealDiv if x1.type.dtype.is_float else ops.Div, x1, x2)
+
+
+@converts("Adds", "Muls")
+def with_number(node: AirNode, b: Builder) -> Value:
+    x = node.tensor(0)
+    wide = x if x.type.dtype.is_float else b.cast(x, DType.F64)
+    return b.cast(b(OPS[node.op_type[:-1]], wide, node.get("value")), x.type.dtype)
+
+
+@converts("Axpy", "AxpyV2")
+def axpy(node: AirNode, b: Builder) -> Value:
+    alpha = node.get("alpha") if node.op_type == "Axpy" else node[2]
+    return b(ops.Add, node[0], b(ops.Mul, node[1], alpha))
+
+
+@converts("Addcmul", "Addcdiv")
+def add_scaled(node: AirNode, b: Builder) -> Value:
+    term = b(ops.Mul if node.op_type == "Addcmul" else ops.Div, node[1], node[2])
+    return b(ops.Add, node[0], b(ops.Mul, term, b.cast(node[3], term.type.dtype)))
+
+
+def _affine(node: AirNode, b: Builder) -> Value:
+    x, scale, shift = node.tensor(0), node.get("scale", 1), node.get("shift", 0)
+    x = x if scale == 1 else b(ops.Mul, x, scale)
+    return x if shift == 0 else b(ops.Add, x, shift)
+
+
+@converts("Exp")
+def exp(node: AirNode, b: Builder) -> Value:
+    x, base = _affine(node, b), node.get("base", -1)
+    return b(ops.Exp, x if base == -1 else b(ops.Mul, x, math.log(base)))
+
+
+@converts("Log")
+def log(node: AirNode, b: Builder) -> Value:
+    y, base = b(ops.Log, _affine(node, b)), node.get("base", -1)
+    return y if base == -1 else b(ops.RealDiv, y, math.log(base))
+
+
+@converts("Power")
+def power(node: AirNode, b: Builder) -> Value:
+    return b(ops.Pow, _affine(node, b), node.get("power", 1))
+
+
+@converts("Round")
+def rounded(node: AirNode, b: Builder) -> Value:
+    if not (decimals := node.get("decimals", 0)):
+        return b(ops.Round, node[0])
+    return b(ops.RealDiv, b(ops.Round, b(ops.Mul, node[0], 10.0**decimals)), 10.0**decimals)
+
+
+@converts("FastGelu", "Mish", "Softsign", "Selu", "LogSigmoid")
+def activation(node: AirNode, b: Builder) -> Value:
+    return activations.PLAIN[node.op_type.lower()](b, node[0])
+
+
+@converts("SoftplusV2")
+def softplus(node: AirNode, b: Builder) -> Value:
+    return activations.softplus(b, node[0], node.get("beta", 1), node.get("threshold", 20))
+
+
+@converts("PRelu")
+def prelu(node: AirNode, b: Builder) -> Value:
+    x, slope = node[0], node[1]
+    if slope.type.rank == 1:
+        slope = per_channel(b, slope, x, node.layout(0, "NCHW"))
+    return activations.prelu(b, x, slope)
+
+
+@converts("IsFinite")
+def is_finite(node: AirNode, b: Builder) -> Value:
+    return b(ops.Less, b(ops.Abs, node[0]), math.inf)
+
+
+@converts("Select")
+def select(node: AirNode, b: Builder) -> Value:
+    """Unlike `SelectV2`, it lines its condition up with the leading axes."""
+    missing = range(node[0].type.rank, node[1].type.rank)
+    return b(ops.SelectV2, b.unsqueeze(node[0], missing), node[1], node[2])
+
+
+@converts("MaskedFill")
+def masked_fill(node: AirNode, b: Builder) -> Value:
+    return b(
+        ops.SelectV2, b.cast(node[1], DType.BOOL), b.cast(node[2], node[0].type.dtype), node[0]
+    )
+
+
+_REDUCTIONS = [f"Reduce{kind}" for kind in ("Sum", "Prod", "Max", "Min", "All", "Any", "Mean")]
+
+
+@converts(*_REDUCTIONS, *(f"{name}D" for name in _REDUCTIONS))
+def reduction(node: AirNode, b: Builder) -> Value:
+    x, axes = node[0], node.operand(b, 1, "axes")
+    if not length_of(axes) and not node.get("noop_with_empty_axes", True):
+        axes = b.constant(range(x.type.rank), DType.I64)
+    op_class = OPS[node.op_type.removesuffix("D")]
+    return b(op_class, x, axes, keep_dims=node.get("keep_dims", False))
+
+
+@converts("ArgMaxWithValue", "ArgMinWithValue")
+def extreme_with_index(node: AirNode, b: Builder) -> list[Value]:
+    x, axis = node[0], normalize_axis(node.get("dimension"), node[0].type.rank)
+    is_max = node.op_type == "ArgMaxWithValue"
+    index = b(ops.ArgMaxV2 if is_max else ops.ArgMin, x, axis, dtype=DType.I32)
+    results = [index, b(ops.ReduceMax if is_max else ops.ReduceMin, x, [axis])]
+    return [b.unsqueeze(y, [axis]) for y in results] if node.get("keep_dims", False) else results
+
+
+@converts("Sort")
+def sort(node: AirNode, b: Builder) -> list[Value]:
+    axis, descending = node.get("axis", -1), node.get("descending", False)
+    return b.results(ops.TopKV2, node[0], node[0].type.shape[axis], dim=axis, largest=descending)
+
+
+@converts("AscendQuant")
+def quantize(node: AirNode, b: Builder) -> Value:
+    dtype, scale = node.dtype("dst_type", DType.I8), node.get("scale")
+    factors = [scale] * (2 if node.get("sqrt_mode", False) else 1)
+    x = reduce(lambda x, factor: b(ops.Mul, x, factor), factors, b.cast(node[0], DType.F32))
+    rounding = _ROUNDINGS[node.get("round_mode", "Round").lower()]
+    return b.cast(b(rounding, b(ops.Add, x, node.get("offset"))), dtype)
+
+
+@converts("AscendDequant")
+def dequantize(node: AirNode, b: Builder) -> Value:
+    x, scale = b.cast(node[0], DType.F32), node[1]
+    if scale.type.dtype is DType.U64:  # the low half holds the bits of an f32
+        scale = b(ops.Bitcast, b.cast(scale, DType.U32), type=DType.F32)
+    if scale.type.rank > 1:
+        raise unsupported("a scale of several dimensions")
+    scale = per_channel(b, b.cast(scale, DType.F32), x, node.layout(0, "NHWC"))
+    y = b(ops.Mul, x, b(ops.Square, scale) if node.get("sqrt_mode", False) else scale)
+    y = b(ops.Relu, y) if node.get("relu_flag", False) else y
+    return b.cast(y, node.dtype("dtype", DType.F32))

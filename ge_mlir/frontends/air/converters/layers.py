@@ -1,0 +1,169 @@
+"""Matrix products, normalisation and attention."""
+
+from typing import Any
+
+from ge_mlir.core.dtypes import DType
+from ge_mlir.core.errors import unsupported
+from ge_mlir.dialects.ascend import Builder, Value, ops
+from ge_mlir.dialects.ascend.rules import normalize_axis
+from ge_mlir.frontends.air.node import AirNode, converts
+from ge_mlir.frontends.layers import attention, normalization, picking, products, tensors
+from ge_mlir.frontends.layers.layouts import channels_first, is_channels_last, per_channel
+
+_EPSILONS = {"LayerNorm": 1e-7, "LayerNormV3": 1e-5, "LayerNormV4": 1e-5}
+_CAUSAL_FROM_START, _CAUSAL_FROM_END = 2, 3
+
+
+def accumulating(node: AirNode, b: Builder, *operands: Value | None) -> list[Any]:
+    """The operands of a cube op in the type of its result, which for int8 is int32."""
+    if node.get("offset_x", 0):
+        raise unsupported("offset_x")
+    dtype = next(value for value in operands if value is not None).type.dtype
+    dtype = DType.I32 if dtype is DType.I8 else dtype
+    return [None if value is None else b.cast(value, dtype) for value in operands]
+
+
+@converts("MatMul", "MatMulV2", "MatMulV3", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
+def matmul(node: AirNode, b: Builder) -> Value:
+    x1, x2, bias = accumulating(node, b, node[0], node[1], node.optional(2))
+    if min(x1.type.rank, x2.type.rank) == 1 and bias is None:
+        return products.matmul(b, x1, x2)
+    flags = {
+        f"adj_{name}": node.get(f"adj_{name}", node.get(f"transpose_{name}", False))
+        for name in ("x1", "x2")
+    }
+    if bias is None or bias.type.rank == 1:
+        return b(ops.BatchMatMulV2, x1, x2, bias, **flags)
+    return b(ops.Add, b(ops.BatchMatMulV2, x1, x2, **flags), bias)
+
+
+@converts("BiasAdd")
+def bias_add(node: AirNode, b: Builder) -> Value:
+    return b(ops.Add, node[0], per_channel(b, node[1], node[0], node.get("data_format", "NHWC")))
+
+
+@converts("SoftmaxV2")
+def softmax(node: AirNode, b: Builder) -> Value:
+    x = b.cast(node[0], DType.F32) if node.get("half_to_float", False) else node[0]
+    return b(ops.SoftmaxV2, x, axes=node.get("axes", [-1]))
+
+
+@converts("BNInfer", "BatchNorm")
+def batch_norm(node: AirNode, b: Builder) -> list[Value]:
+    x, has_format = node[0], node.op_type == "BatchNorm"
+    layout = node.get("data_format", "NHWC") if has_format else node.layout(0, "NCHW")
+    mean, variance = used = [node.optional(3), node.optional(4)]
+    if has_format and (node.get("is_training", True) or mean is None):
+        channel = x.type.rank - 1 if is_channels_last(layout) else 1
+        axes = [axis for axis in range(x.type.rank) if axis != channel]
+        moments = normalization.moments(b, b.cast(x, node[1].type.dtype), axes)
+        mean, variance = used = [b.squeeze(moment, axes) for moment in moments]
+        count = b.constant(x.type.size // x.type.shape[channel], variance.type.dtype)
+        variance = b(ops.Mul, variance, b(ops.RealDiv, count, b(ops.Sub, count, 1)))
+
+    def layer(x: Value) -> Value:
+        return b(ops.BNInfer, x, node[1], node[2], *used, epsilon=node.get("epsilon", 1e-4))
+
+    return [channels_first(b, x, layout, layer), mean, variance]
+
+
+@converts(*_EPSILONS)
+def layer_norm(node: AirNode, b: Builder) -> list[Value]:
+    x, epsilon = node[0], node.get("epsilon", _EPSILONS[node.op_type])
+    if node.op_type == "LayerNormV4":
+        axis, affine = -node[1].type.size, (node.optional(2), node.optional(3))
+    else:
+        axis, affine = node.get("begin_norm_axis", 0), (node[1], node[2])
+    axis = normalize_axis(axis, x.type.rank)
+    gamma, beta = (None if value is None else b.cast(value, x.type.dtype) for value in affine)
+    y = normalization.layer_norm(b, x, axis, gamma, beta, epsilon)
+    if node.outputs_used < 2:
+        return [y]
+    mean, variance = normalization.moments(b, x, range(axis, x.type.rank))
+    is_plain = node.op_type == "LayerNorm"
+    return [y, mean, variance if is_plain else b(ops.Rsqrt, b(ops.Add, variance, epsilon))]
+
+
+@converts("RmsNorm", "AddRmsNorm")
+def rms_norm(node: AirNode, b: Builder) -> list[Value]:
+    x = node[0] if node.op_type == "RmsNorm" else b(ops.Add, node[0], node[1])
+    gamma, epsilon = b.cast(node.tensors[-1], x.type.dtype), node.get("epsilon", 1e-6)
+    y = b(ops.RmsNorm, x, gamma, epsilon=epsilon)
+    if node.outputs_used < 2:
+        return [y]
+    squares = b(ops.Square, b.cast(x, x.type.dtype.arithmetic))
+    mean = b(ops.ReduceMean, squares, range(-gamma.type.rank, 0), keep_dims=True)
+    return [y, b(ops.Rsqrt, b(ops.Add, mean, epsilon)), x]
+
+
+@converts("GroupNorm", "GroupNormV2")
+def group_norm(node: AirNode, b: Builder) -> list[Value]:
+    """Its `data_format` is left at NHWC whatever the data is, so the descriptor decides."""
+    x, groups, epsilon = node[0], node.get("num_groups"), node.get("eps", 1e-4)
+    layout = node.layout(0, "NCHW")
+    y = channels_first(
+        b, x, layout, lambda x: normalization.group_norm(b, x, groups, node[1], node[2], epsilon)
+    )
+    if node.outputs_used < 2 or is_channels_last(layout):
+        return [y]
+    moments = normalization.moments(b, b.reshape(x, [x.type.shape[0], groups, -1]), [2])
+    mean, variance = (b.squeeze(moment, [2]) for moment in moments)
+    is_plain = node.op_type == "GroupNorm"
+    return [y, mean, variance if is_plain else b(ops.Rsqrt, b(ops.Add, variance, epsilon))]
+
+
+@converts("RotaryMul")
+def rotary(node: AirNode, b: Builder) -> Value:
+    first, second = picking.split_evenly(b, node[0], -1, 2)
+    turned = b.concat([b(ops.Neg, second), first], -1)
+    return b(ops.Add, b(ops.Mul, node[0], node[1]), b(ops.Mul, turned, node[2]))
+
+
+@converts("PromptFlashAttention", "IncreFlashAttention")
+def flash_attention(node: AirNode, b: Builder) -> Value:
+    layout, heads = node.get("input_layout", "BSH"), node.get("num_heads")
+    if layout not in ("BSH", "BSND", "BNSD"):
+        raise unsupported(f"input_layout {layout}")
+    is_prompt = node.op_type == "PromptFlashAttention"
+    if any(value is not None for value in node.inputs[7 if is_prompt else 6 :]):
+        raise unsupported("quantised or paged attention")
+    if is_prompt and node.optional(5) is not None:
+        raise unsupported("actual_seq_lengths")
+    q, k, v = node[0], node[1], node[2]
+    if layout == "BSH":
+        depth = q.type.shape[2] // heads
+        q, k, v = (
+            b.reshape(x, [*x.type.shape[:2], x.type.shape[2] // depth, depth]) for x in (q, k, v)
+        )
+    if layout != "BNSD":
+        q, k, v = (b.transpose(x, [0, 2, 1, 3]) for x in (q, k, v))
+    bias = _attention_bias(node, b, q, k, node.optional(6 if is_prompt else 5))
+    y = attention.attention(b, q, k, v, bias, node.get("scale_value", 1.0))
+    y = y if layout == "BNSD" else b.transpose(y, [0, 2, 1, 3])
+    return b.reshape(y, [*y.type.shape[:2], -1]) if layout == "BSH" else y
+
+
+def _attention_bias(
+    node: AirNode, b: Builder, q: Value, k: Value, lengths: Value | None
+) -> Value | None:
+    """What is added to the scores. In GE's masks, true hides a key."""
+    rows, columns, dtype = q.type.shape[2], k.type.shape[2], q.type.dtype
+    hidden, mode = [], node.get("sparse_mode", 0)
+    if mode in (_CAUSAL_FROM_START, _CAUSAL_FROM_END):
+        diagonal = 1 if mode == _CAUSAL_FROM_START else columns - rows + 1
+        hidden.append(tensors.triangle_mask(b, rows, columns, diagonal, upper=True))
+    elif mode > _CAUSAL_FROM_END:
+        raise unsupported(f"sparse_mode {mode}")
+    elif (mask := node.optional(4)) is not None:
+        is_batched = mask.type.rank == 3 or node.op_type == "IncreFlashAttention"
+        added = range(1, 5 - mask.type.rank) if is_batched else ()
+        hidden.append(b.unsqueeze(b.cast(mask, DType.BOOL), added))
+    if lengths is not None:
+        places = tensors.iota(b, [columns], 0, lengths.type.dtype)
+        hidden.append(b(ops.GreaterEqual, places, b.unsqueeze(lengths, [1, 2, 3])))
+    bias: Value | None = node.optional(3)
+    for mask in hidden:
+        bias = b(
+            ops.SelectV2, mask, b.constant(dtype.limits[0], dtype), bias or b.constant(0, dtype)
+        )
+    return bias

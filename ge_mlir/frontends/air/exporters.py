@@ -1,0 +1,178 @@
+"""The ascend ops that are not written just as their class describes them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ge_mlir.core import dims
+from ge_mlir.core.dtypes import DType
+from ge_mlir.core.errors import unsupported
+from ge_mlir.dialects.ascend import AscendOp, TensorType, ops
+from ge_mlir.dialects.ascend.ops import state
+from ge_mlir.dialects.ascend.ops.windows import Slide
+from ge_mlir.frontends.air.draft import Edge
+from ge_mlir.frontends.air.prototypes import SCATTERS
+from ge_mlir.frontends.air.schema import ATTRIBUTE_NUMBERS
+from ge_mlir.frontends.air.scope import SIZE, Scope
+
+Exporter = Callable[[Any, Scope], Edge | Sequence[Edge]]
+ExporterT = TypeVar("ExporterT", bound=Exporter)
+EXPORTERS: dict[type[AscendOp], Exporter] = {}
+_SMALL = 64
+
+
+def exports(*op_classes: type[AscendOp]) -> Callable[[ExporterT], ExporterT]:
+    def register(exporter: ExporterT) -> ExporterT:
+        EXPORTERS.update(dict.fromkeys(op_classes, exporter))
+        return exporter
+
+    return register
+
+
+@exports(ops.Const)
+def constant(op: ops.Const, scope: Scope) -> Edge:
+    array = op.value.array
+    if op.value.size <= _SMALL or not op.value.is_splat:
+        return scope.constant(array)
+    element = scope.constant(np.asarray(array.flat[0]))
+    return scope.node("Fill", op.y.type, {"dims": scope.size_list(array.shape), "value": element})
+
+
+@exports(ops.Dims)
+def sizes(op: ops.Dims, scope: Scope) -> Edge:
+    edge = scope.size_list(op.value) if op.shape else scope.size(op.value[0])
+    if len(op.shape) > 1:
+        inputs = {"x": edge, "shape": scope.size_list(op.shape)}
+        edge = scope.node("Reshape", SIZE.having(op.shape), inputs)
+    return scope.cast(edge, op.dtype)
+
+
+@exports(ops.TransData, state.Depend)
+def unchanged(op: AscendOp, scope: Scope) -> Edge:
+    """GE chooses formats for itself, and `Scope.in_turn` keeps the order of effects."""
+    return scope.edges[op.tensors[0]]
+
+
+@exports(state.NoOp)
+def token(op: state.NoOp, scope: Scope) -> Edge:
+    return scope.constant(np.empty(0, np.bool_))
+
+
+@exports(ops.Cast)
+def cast(op: ops.Cast, scope: Scope) -> list[Edge]:
+    return scope.by_class(op, dst_type=ATTRIBUTE_NUMBERS[op.dst_type])
+
+
+@exports(ops.Shape)
+def shape(op: ops.Shape, scope: Scope) -> list[Edge]:
+    return scope.by_class(op, dtype=ATTRIBUTE_NUMBERS[op.dtype])
+
+
+@exports(ops.AddN, ops.ConcatV2)
+def counted(op: ops.AddN | ops.ConcatV2, scope: Scope) -> list[Edge]:
+    return scope.by_class(op, N=len(op.x))
+
+
+@exports(ops.BroadcastTo)
+def broadcast(op: ops.BroadcastTo, scope: Scope) -> list[Edge]:
+    return scope.by_class(op, "Expand")
+
+
+@exports(ops.Reshape)
+def reshape(op: ops.Reshape, scope: Scope) -> list[Edge]:
+    if op.allowzero:
+        return scope.by_class(op)
+    if not op.is_data_dependent:
+        return scope.by_class(op, allowzero=None, shape=scope.size_list(op.y.type.shape))
+    # A 0 keeps the size that x has on that axis.
+    given = scope.cast(scope.edges[op.shape], SIZE.dtype)
+    kept = scope.size_list([*op.x.type.shape, *[0] * op.y.type.rank][: op.y.type.rank])
+    truths = given.type.having(dtype=DType.BOOL)
+    is_zero = scope.node("Equal", truths, {"x1": given, "x2": scope.size(0)})
+    choices = {"condition": is_zero, "then": kept, "else": given}
+    (chosen,) = scope.add("SelectV2", choices, {"result": given.type})[1]
+    return scope.by_class(op, allowzero=None, shape=chosen)
+
+
+@exports(ops.ScatterNdUpdate)
+def scatter(op: ops.ScatterNdUpdate, scope: Scope) -> list[Edge]:
+    """GE's op of this name changes its operand in place."""
+    return scope.by_class(op, f"TensorScatter{SCATTERS[op.reduction]}", reduction=None)
+
+
+@exports(ops.LayerNorm)
+def layer_norm(op: ops.LayerNorm, scope: Scope) -> list[Edge]:
+    return scope.by_class(op, begin_params_axis=op.x.type.rank - max(op.gamma.type.rank, 1))
+
+
+@exports(ops.BNInfer, ops.DepthToSpace)
+def on_images(op: AscendOp, scope: Scope) -> list[Edge]:
+    data_format = "NCHW" if isinstance(op, ops.DepthToSpace) else None
+    return scope.by_class(op, None, ["NCHW"], data_format=data_format)
+
+
+@exports(ops.BatchMatMulV2)
+def matmul(op: ops.BatchMatMulV2, scope: Scope) -> list[Edge]:
+    """GE takes a product's type from its output's descriptor; casts say the same plainly."""
+    return scope.by_class(op, **_widened(op, scope))
+
+
+def _widened(op: ops.BatchMatMulV2 | ops.Convolution, scope: Scope) -> dict[str, Any]:
+    operands = zip(op.operand_fields[:2], op.tensors)
+    cast = {field.name: scope.cast(scope.edges[x], op.y.type.dtype) for field, x in operands}
+    return cast | {"half_to_float": None}
+
+
+def _pads(slides: Sequence[Slide]) -> tuple[int, ...] | None:
+    return dims.static(margin for slide in slides for margin in (slide.before, slide.after))
+
+
+@exports(ops.Conv2D, ops.DepthwiseConv2D)
+def convolution(op: ops.Convolution, scope: Scope) -> list[Edge]:
+    is_depthwise, filter = isinstance(op, ops.DepthwiseConv2D), op.filter.type.shape
+    slides = op.slides(op.x.type.shape[2:], filter[:2] if is_depthwise else filter[2:])
+    changes = _widened(op, scope) | {"padding_mode": None, "pads": _pads(slides)}
+    if changes["pads"] is None:
+        mode = "SAME_UPPER" if op.padding_mode == "SAME" else op.padding_mode
+        changes |= {"pads": [-1] * 4, "padding": "SAME", "auto_pad": mode}
+    return scope.by_class(op, None, ["NCHW", "HWCN" if is_depthwise else "NCHW"], **changes)
+
+
+@exports(ops.MaxPoolV3, ops.AvgPoolV2)
+def pool(op: ops.Pool, scope: Scope) -> list[Edge]:
+    if (pads := _pads(op.slides_over(op.x.type.shape))) is not None:
+        ceil = op.ceil_mode and op.padding_mode == "CALCULATED"
+        return scope.by_class(
+            op, None, ["NCHW"], padding_mode="CALCULATED", pads=pads, ceil_mode=ceil
+        )
+    if op.padding_mode != "SAME":
+        raise unsupported(f"padding_mode = {op.padding_mode}")
+    return scope.by_class(op, None, ["NCHW"])
+
+
+@exports(state.Variable)
+def read_variable(op: state.Variable, scope: Scope) -> Edge:
+    if dims.static(op.y.type.shape) is None:
+        raise unsupported("a size that varies")
+    if op.shared_name not in scope.variables:
+        outputs = {"y": op.y.type}
+        (edge,) = scope.draft.add(op.shared_name, "Variable", {}, outputs, {})[1]
+        scope.variables[op.shared_name] = edge
+    if op.initial is not None:
+        assert isinstance(op.initial.owner, ops.Const)
+        scope.draft.values[op.shared_name] = op.initial.owner.value
+    return _snapshot(scope.variables[op.shared_name], op.y.type, scope)
+
+
+@exports(state.Assign, state.AssignAdd, state.AssignSub)
+def update_variable(op: state.Update, scope: Scope) -> Edge:
+    (edge,) = scope.by_class(op, ref=scope.variables[op.variable.shared_name])
+    return _snapshot(edge, op.y.type, scope)
+
+
+def _snapshot(reference: Edge, type: TensorType, scope: Scope) -> Edge:
+    """In GE, the users of a variable see it as it is when they run. Ours see a value."""
+    node, (edge,) = scope.add("TensorMove", {"x": reference}, {"y": type})
+    scope.in_turn(node)
+    return edge
