@@ -33,8 +33,13 @@ def read_source(source: Any, request: Request) -> ModuleOp:
         from ge_mlir.frontends.onnx import import_proto
 
         return import_proto(source, request)
+    export = sys.modules.get("torch.export")
+    if export is not None and isinstance(source, export.ExportedProgram):
+        from ge_mlir.frontends.pytorch import import_program
+
+        return import_program(source, request)
     if not isinstance(source, str | os.PathLike):
-        hint = "give a model file's path, a graph from ge.load or an onnx.ModelProto"
+        hint = "give a model file's path, a graph, an onnx.ModelProto or a torch ExportedProgram"
         raise GeError(f"cannot take a model from a {type(source).__name__}", hint)
     path = Path(source)
     head = b"" if path.is_dir() else read_head(path)

@@ -2,6 +2,7 @@
 
 import math
 
+from ge_mlir.core.dims import Dim
 from ge_mlir.core.dtypes import DType
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.rules import require
@@ -25,18 +26,33 @@ def attention(
     see the keys up to `i`. A query that may see no key gives 0.
     """
     require(min(v.type.rank for v in (query, key, value)) >= 2, "attention takes matrices")
+    scores = attention_scores(b, query, key, mask, scale, causal, softcap)
+    return weigh_values(scores, value, max(query.type.rank, key.type.rank), mask is not None)
+
+
+def _grouped(b: Builder, x: Value, shared: Dim) -> Value:
+    if x.type.rank < 3:
+        return x
+    *lead, count, rows, columns = x.type.shape
+    return b.reshape(
+        x, [*lead, *([1, 1] if count == 1 else [shared, count // shared]), rows, columns]
+    )
+
+
+def attention_scores(
+    b: Builder,
+    query: Value,
+    key: Value,
+    mask: Value | None = None,
+    scale: float | None = None,
+    causal: bool = False,
+    softcap: float = 0.0,
+) -> Term:
+    """What goes into the softmax. Query heads that share a key's head get an axis of their own."""
     heads, shared = (v.type.shape[-3] if v.type.rank > 2 else 1 for v in (query, key))
-    is_grouped = heads != shared and 1 not in (heads, shared)
-
-    def grouped(x: Value) -> Value:
-        if not is_grouped or x.type.rank < 3:
-            return x
-        *lead, count, rows, columns = x.type.shape
-        split = [1, 1] if count == 1 else [shared, count // shared]
-        return b.reshape(x, [*lead, *split, rows, columns])
-
-    query, key, value = map(grouped, (query, key, value))
-    mask = mask and grouped(mask)
+    if heads != shared and 1 not in (heads, shared):
+        query, key = _grouped(b, query, shared), _grouped(b, key, shared)
+        mask = mask and _grouped(b, mask, shared)
     scores = Term(b, b(ops.BatchMatMulV2, query, key, adj_x2=True))
     if scale is None:
         depth = Term(b, b.constant(query.type.shape[-1], DType.F64))
@@ -53,8 +69,15 @@ def attention(
         scores = scores.where(Term(b, mask), -math.inf)
     elif mask is not None:
         scores += b.cast(mask, scores.dtype)
+    return scores
+
+
+def weigh_values(scores: Term, value: Value, rank: int, is_masked: bool) -> Value:
+    """Attention from its scores. `rank` is that of the result."""
     weights = scores.apply(ops.SoftmaxV2, axes=[-1])
-    if mask is not None:
+    if is_masked:
         weights = weights.like(0).where(weights.apply(ops.IsNan), weights)
-    y = weights.apply(ops.BatchMatMulV2, value)
-    return (y.reshape([*y.shape[:-4], heads, *y.shape[-2:]]) if is_grouped else y).value
+    if len(scores.shape) <= rank:
+        return weights.apply(ops.BatchMatMulV2, value).value
+    y = weights.apply(ops.BatchMatMulV2, _grouped(scores.b, value, scores.shape[-4]))
+    return y.reshape([*y.shape[:-4], y.shape[-4] * y.shape[-3], *y.shape[-2:]]).value

@@ -1,0 +1,58 @@
+"""The `torch.compile` backend "ge", and registering converters for it and for exported programs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+from torch._dynamo.backends.common import aot_autograd
+
+from ge_mlir.adapters.torch_backend.compiled import CompiledGraph, Settings
+from ge_mlir.core.errors import GeError
+from ge_mlir.frontends.pytorch.table import AtenBuilder, register_converter
+from ge_mlir.frontends.pytorch.tracing import composites_kept_whole, decompositions
+
+__all__ = ["AtenBuilder", "backend", "register_converter"]
+
+
+def backend(
+    module: torch.fx.GraphModule,
+    example_inputs: Sequence[Any],
+    options: Mapping[str, object] | None = None,
+    mode: str | None = None,
+) -> Callable[..., Any]:
+    """Compile a graph from Dynamo. `options` are those of `ge.compile`, and `strict`."""
+    if mode is not None:
+        raise GeError(f"mode={mode!r} is for Inductor", "leave it out, or pass options={...}")
+    settings = Settings.of(options or {})
+
+    def for_inference(graph: torch.fx.GraphModule, examples: Sequence[Any]) -> CompiledGraph:
+        context = torch._guards.TracingContext.try_get()
+        inputs = context and context.fw_metadata
+        weights = (
+            [i for i in inputs.static_input_indices if not inputs.input_info[i].mutates_data]
+            if inputs
+            else []
+        )
+        return CompiledGraph(graph, settings, weights)
+
+    def for_training(graph: torch.fx.GraphModule, examples: Sequence[Any]) -> CompiledGraph:
+        return CompiledGraph(graph, settings, weights=())
+
+    compile = aot_autograd(
+        inference_compiler=for_inference,
+        fw_compiler=for_training,
+        decompositions=decompositions(),
+        keep_inference_input_mutations=True,
+    )
+    with nullcontext() if _may_need_gradients(module) else composites_kept_whole():
+        compiled: Callable[..., Any] = compile(module, example_inputs)
+    return compiled
+
+
+def _may_need_gradients(module: torch.fx.GraphModule) -> bool:
+    examples = (
+        node.meta.get("example_value") for node in module.graph.nodes if node.op != "placeholder"
+    )
+    leaves = torch.utils._pytree.tree_leaves(list(examples))
+    return any(getattr(leaf, "grad_fn", None) is not None for leaf in leaves)

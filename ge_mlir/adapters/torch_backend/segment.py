@@ -1,0 +1,205 @@
+"""A run of nodes that becomes one model, and passing tensors to and from it without copies."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+import sympy
+import torch
+from torch.fx import Node
+from torch.fx.experimental.symbolic_shapes import ShapeEnv, free_unbacked_symbols
+from xdsl.dialects.builtin import ModuleOp
+
+from ge_mlir.adapters.torch_backend.frame import Frame, is_view
+from ge_mlir.adapters.torch_backend.weights import Variants
+from ge_mlir.core import dims
+from ge_mlir.core.dims import Dim
+from ge_mlir.core.dtypes import Array, DType
+from ge_mlir.core.errors import unsupported
+from ge_mlir.dialects.ascend import Builder, Value
+from ge_mlir.frontends.pytorch.importer import Importer, is_arithmetic
+from ge_mlir.frontends.pytorch.sizes import Number
+from ge_mlir.frontends.pytorch.tensors import (
+    dtype_of,
+    inverse,
+    memory_order,
+    require_plain,
+    to_array,
+    to_tensor,
+)
+
+
+@dataclass(frozen=True)
+class Port:
+    """A tensor that crosses, with its axes in the order in which they lie in memory."""
+
+    node: Node
+    order: tuple[int, ...] | None
+    """None if that is their own order."""
+    is_dense: bool
+
+    @staticmethod
+    def of(node: Node) -> "Port":
+        order = memory_order(node.meta["val"])
+        is_plain = order is None or order == tuple(range(len(order)))
+        return Port(node, None if is_plain else order, order is not None)
+
+    def stored(self, b: Builder, value: Value) -> Value:
+        return value if self.order is None else b.transpose(value, self.order)
+
+    def array(self, tensor: torch.Tensor) -> Array:
+        array = to_array(tensor)
+        return array if self.order is None else array.transpose(self.order)
+
+    def tensor(self, array: Array, frame: Frame) -> torch.Tensor:
+        tensor = to_tensor(array if self.order is None else array.transpose(inverse(self.order)))
+        return tensor if self.is_dense else frame.empty_like(self.node.meta["val"]).copy_(tensor)
+
+
+Feed = Callable[[Frame], Array]
+
+
+class Segment:
+    def __init__(
+        self,
+        module: ModuleOp,
+        keywords: Mapping[str, object],
+        feeds: Sequence[Feed],
+        weights: Mapping[int, Port],
+        outputs: Sequence[Port],
+    ) -> None:
+        self._feeds = [feed for position, feed in enumerate(feeds) if position not in weights]
+        self._weights = [port.node for port in weights.values()]
+        self._outputs = outputs
+        self._binders = [
+            port.node for port in outputs if free_unbacked_symbols(port.node.meta["val"])
+        ]
+        self._variants = Variants(module, keywords, {p: port.array for p, port in weights.items()})
+
+    def __call__(self, frame: Frame) -> None:
+        weights = [frame[node] for node in self._weights]
+        results = self._variants.run([feed(frame) for feed in self._feeds], weights)
+        for port, array in zip(self._outputs, results):
+            frame[port.node] = port.tensor(array, frame)
+        for node in self._binders:
+            frame.bind(node)
+
+
+class SegmentBuilder:
+    """Whatever its nodes use and do not make becomes an input."""
+
+    def __init__(self, weights: Collection[Node], shapes: ShapeEnv) -> None:
+        self.importer = Importer(self._tensor_input, self._number_input)
+        self.gives_sizes = False
+        """Whether a later size may depend on data that it computes."""
+        self._nodes: dict[Node, None] = {}
+        self._candidates, self._shapes = weights, shapes
+        self._feeds: list[Feed] = []
+        self._ports: dict[Node, tuple[int, Port]] = {}
+        self._updates: dict[Node, Value] = {}
+        self._symbols = (dims.symbol(f"s{number}") for number in count())
+
+    def __contains__(self, node: Node) -> bool:
+        return node in self._nodes
+
+    def add(self, node: Node) -> None:
+        self.importer.convert(node)
+        self._nodes[node] = None
+        self.gives_sizes |= bool(node.meta.get("unbacked_bindings"))
+
+    def update(self, copy: Node) -> bool:
+        """Let the model itself write a new value into an input, if it can."""
+        target, source = copy.args[:2]
+        examples = target.meta["val"], source.meta["val"]
+        if (
+            source not in self
+            or not Port.of(target).is_dense
+            or examples[0].dtype != examples[1].dtype
+        ):
+            return False
+        if self.importer.value(target).type.shape != self.importer.value(source).type.shape:
+            return False
+        self._updates[target] = self.importer.value(source)
+        self._nodes[copy], self.importer.values[copy] = None, self._updates[target]
+        return True
+
+    def _input(self, name: str, shape: Sequence[Dim], dtype: DType, feed: Feed) -> Value:
+        self._feeds.append(feed)
+        return self.importer.b.input(name, shape, dtype)
+
+    def _size(self, size: Any) -> Dim:
+        """The size of an input, which binds a symbol if nothing else gives it."""
+        sizes = self.importer.sizes
+        if isinstance(size, torch.SymInt) and not (expression := size.node.expr).is_Integer:
+            if expression not in sizes.known and (
+                expression.is_Symbol or not sizes.is_polynomial(expression)
+            ):
+                sizes.known[expression] = next(self._symbols)
+            if not sizes.is_polynomial(expression):
+                return next(self._symbols)
+        return sizes.dim(size)
+
+    def _tensor_input(self, node: Node) -> Value:
+        if not isinstance(example := node.meta.get("val"), torch.Tensor):
+            raise unsupported("an argument that is not a tensor")
+        require_plain(example)
+        port, b, shape = Port.of(node), self.importer.b, list(map(self._size, example.shape))
+        self._ports[node] = len(self._feeds), port
+        stored = [shape[axis] for axis in port.order or range(len(shape))]
+        value = self._input(
+            node.name, stored, dtype_of(example.dtype), lambda frame: port.array(frame[node])
+        )
+        if port.order is None:
+            return value
+        # The value may first be needed inside a branch, and later outside it.
+        top = Builder(b.graph, b.graph.body.first_op)
+        return top.transpose(value, inverse(port.order))
+
+    def _number_input(self, symbol: sympy.Symbol) -> Number:
+        name = f"{symbol}.value"
+        if not symbol.is_integer:
+            return self._input(name, (), DType.F64, lambda frame: np.array(float(frame[symbol])))
+        # Sizes are never negative, so an integer is the difference of two sizes of an empty input.
+        is_size = self._shapes.bound_sympy(symbol).lower >= 0
+        above, below = next(self._symbols), 0 if is_size else next(self._symbols)
+
+        def feed(frame: Frame) -> Array:
+            return np.empty((0, max(frame[symbol], 0), max(-frame[symbol], 0)), np.uint8)
+
+        self._input(name, (0, above, below), DType.U8, feed)
+        return above - below
+
+    def _escaping(self) -> list[Node]:
+        """The tensors that later steps need. In place of a view they get its base, and view it."""
+        needed: set[Node] = set()
+        for node in reversed(self._nodes):
+            users = (user for user in node.users if not is_arithmetic(user))
+            if node.meta.get("unbacked_bindings") or any(
+                user not in self or (user in needed and is_view(user)) for user in users
+            ):
+                needed.add(node)
+        return [
+            node
+            for node in self._nodes
+            if node in needed and not is_view(node) and torch.is_tensor(node.meta.get("val"))
+        ]
+
+    def finish(self, keywords: Mapping[str, object]) -> Segment | None:
+        ports = [Port.of(node) for node in self._escaping()]
+        if not ports and not self._updates:
+            return None
+        b = self.importer.b
+        outputs = {p.node.name: p.stored(b, self.importer.value(p.node)) for p in ports}
+        for target, value in self._updates.items():
+            outputs[f"{target.name}.updated"] = self._ports[target][1].stored(b, value)
+        module = b.finish(outputs)
+        if self._updates:
+            b.graph.net_output.aliases = (*[""] * len(ports), *(n.name for n in self._updates))
+        weights = dict(
+            entry
+            for node, entry in self._ports.items()
+            if node in self._candidates and not b.graph.inputs[entry[0]].type.symbols
+        )
+        return Segment(module, keywords, self._feeds, weights, ports)

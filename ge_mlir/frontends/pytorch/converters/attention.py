@@ -1,0 +1,113 @@
+"""Attention, and the fused fast paths of `nn.MultiheadAttention` and the encoder layer."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from ge_mlir.core.dtypes import DType
+from ge_mlir.core.errors import unsupported
+from ge_mlir.dialects.ascend import Value, ops
+from ge_mlir.frontends.layers import normalization
+from ge_mlir.frontends.layers.attention import attention_scores, weigh_values
+from ge_mlir.frontends.layers.terms import Term
+from ge_mlir.frontends.pytorch.converters.products import linear
+from ge_mlir.frontends.pytorch.sizes import Number
+from ge_mlir.frontends.pytorch.table import AtenBuilder, converts
+
+
+def _widened(b: AtenBuilder, *values: Value) -> list[Value]:
+    """PyTorch keeps the scores of 16-bit floats in f32."""
+    return [b.cast(value, value.type.dtype.arithmetic) for value in values]
+
+
+def _attend(
+    b: AtenBuilder,
+    operands: Sequence[Value],
+    mask: Value | None,
+    causal: bool,
+    scale: Number | None,
+) -> tuple[Value, Term]:
+    """The result, and the scores."""
+    query, key, value = _widened(b, *operands)
+    if not isinstance(scale, int | float | None):
+        query, scale = b(ops.Mul, query, b.tensor(scale, query.type.dtype)), 1
+    scores = attention_scores(b, query, key, mask, scale, causal)
+    return weigh_values(scores, value, query.type.rank, mask is not None), scores
+
+
+@converts("scaled_dot_product_attention")
+def attention(b: AtenBuilder, *args: Any) -> Value:
+    *operands, mask, dropout, causal, scale, _ = args
+    if dropout:
+        raise unsupported("dropout")
+    return _attend(b, operands, mask, causal, scale)[0]
+
+
+@converts("_scaled_dot_product_flash_attention_for_cpu")
+def flash_attention(b: AtenBuilder, *args: Any) -> list[Value]:
+    *operands, _, causal, mask, scale = args
+    result, scores = _attend(b, operands, mask, causal, scale)
+    if not b.wants(1):
+        return [result]
+    top = b(ops.ReduceMax, scores.value, [-1], keep_dims=True)
+    total = b(ops.ReduceSum, b(ops.Exp, b(ops.Sub, scores.value, top)), [-1], keep_dims=True)
+    logsumexp = b(ops.Add, top, b(ops.Log, total))
+    return [result, b(ops.SelectV2, b(ops.Equal, top, -math.inf), 0, logsumexp)]
+
+
+def _multi_head(
+    b: AtenBuilder,
+    inputs: tuple[Value, Value, Value],
+    heads: int,
+    parameters: tuple[Value, ...],
+    mask: Value | None,
+    mask_type: int | None,
+) -> tuple[Value, Value]:
+    """The result, and each head's weights. Where the mask is not zero, it hides."""
+    weight, bias, out_weight, out_bias = parameters
+    width = out_weight.type.shape[0]
+
+    def projected(part: int) -> Value:
+        own = (b.slice(whole, 0, part * width, (part + 1) * width) for whole in (weight, bias))
+        x = linear(b, inputs[part], *own)
+        return b.transpose(b.reshape(x, [*x.type.shape[:2], heads, width // heads]), [0, 2, 1, 3])
+
+    if mask is not None:
+        mask = b(ops.LogicalNot, b.cast(mask, DType.BOOL))
+        is_padding = mask_type == 1 and mask.type.rank == 2
+        mask = b.unsqueeze(mask, [1, 2]) if is_padding else mask
+    query, key, value = _widened(b, *map(projected, range(3)))
+    weights = b(ops.SoftmaxV2, attention_scores(b, query, key, mask).value)
+    result = b.tensor(b(ops.BatchMatMulV2, weights, value))
+    merged = b.reshape(b.transpose(result, [0, 2, 1, 3]), inputs[0].type.shape)
+    return linear(b, merged, out_weight, out_bias), weights
+
+
+@converts("_native_multi_head_attention")
+def multi_head_attention(
+    b: AtenBuilder, query: Value, key: Value, value: Value, width: int, heads: int, *rest: Any
+) -> list[Value]:
+    mask, needs_weights, averaged, mask_type = rest[4:]
+    result, weights = _multi_head(b, (query, key, value), heads, rest[:4], mask, mask_type)
+    if not needs_weights:
+        return [result]
+    return [result, b(ops.ReduceMean, weights, [1]) if averaged else weights]
+
+
+@converts("_transformer_encoder_layer_fwd")
+def encoder_layer(b: AtenBuilder, x: Value, width: int, heads: int, *rest: Any) -> Value:
+    projections, (uses_gelu, norm_first, epsilon) = rest[:4], rest[4:7]
+    norms, widen, narrow, masking = (rest[7:9], rest[9:11]), rest[11:13], rest[13:15], rest[15:]
+
+    def attend(x: Value) -> Value:
+        return _multi_head(b, (x, x, x), heads, projections, *masking)[0]
+
+    def feed_forward(x: Value) -> Value:
+        return linear(b, b(ops.GeluV2 if uses_gelu else ops.Relu, linear(b, x, *widen)), *narrow)
+
+    for block, (scale, bias) in zip((attend, feed_forward), norms):
+        if norm_first:
+            x = b(ops.Add, x, block(normalization.layer_norm(b, x, -1, scale, bias, epsilon)))
+        else:
+            x = normalization.layer_norm(b, b(ops.Add, x, block(x)), -1, scale, bias, epsilon)
+    return x

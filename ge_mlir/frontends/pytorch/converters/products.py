@@ -1,0 +1,44 @@
+"""Matrix products."""
+
+from ge_mlir.dialects.ascend import Value, ops
+from ge_mlir.frontends.layers import products
+from ge_mlir.frontends.pytorch.sizes import Number
+from ge_mlir.frontends.pytorch.table import AtenBuilder, converts
+
+
+@converts("linear")
+def linear(b: AtenBuilder, x: Value, weight: Value, bias: Value | None) -> Value:
+    if min(x.type.rank, weight.type.rank) >= 2 and _is_row(bias, weight):
+        return b(ops.BatchMatMulV2, x, weight, bias, adj_x2=True)
+    product = products.matmul(b, x, b.transpose(weight, range(weight.type.rank)[::-1]))
+    return product if bias is None else b(ops.Add, product, bias)
+
+
+def _is_row(bias: Value | None, weight: Value, axis: int = 0) -> bool:
+    return bias is None or bias.type.shape == (weight.type.shape[axis],)
+
+
+@converts("matmul bmm")
+def matmul(b: AtenBuilder, x: Value, y: Value) -> Value:
+    return products.matmul(b, x, y)
+
+
+@converts("mm")
+def mm(b: AtenBuilder, x: Value, y: Value, bias: Value | None = None) -> Value:
+    # PyTorch flattens a batch for this op. Multiplying the batch itself lets the two reshapes
+    # around the product cancel, so that what follows can fuse with it.
+    if isinstance(x.owner, ops.Reshape):
+        batch = x.owner.x
+        x = batch if batch.type.rank > 2 and batch.type.shape[-1] == x.type.shape[1] else x
+    return b.reshape(b(ops.BatchMatMulV2, x, y, bias), b.shape)
+
+
+@converts("addmm")
+def addmm(b: AtenBuilder, bias: Value, x: Value, y: Value, beta: Number, alpha: Number) -> Value:
+    def scaled(value: Value, factor: Number) -> Value:
+        return value if factor == 1 else b(ops.Mul, value, b.tensor(factor))
+
+    if alpha == beta == 1 and _is_row(bias, y, 1):
+        return mm(b, x, y, bias)
+    product = scaled(mm(b, x, y), alpha)
+    return product if beta == 0 else b(ops.Add, product, scaled(bias, beta))

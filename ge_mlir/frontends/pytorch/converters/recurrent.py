@@ -1,0 +1,66 @@
+"""Recurrent layers, as loops, so that the length of the sequence may vary."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+from ge_mlir.core.errors import unsupported
+from ge_mlir.dialects.ascend import AscendOp, Value, ops
+from ge_mlir.frontends.layers import recurrent, tensors
+from ge_mlir.frontends.pytorch.table import AtenBuilder, converts
+
+Layer: TypeAlias = Callable[..., Sequence[Value]]
+"""From the builder, x, the weights, the biases, the states and `reverse`: y and the new states."""
+
+
+def _sum(b: AtenBuilder, biases: Sequence[Value]) -> Value | None:
+    return b(ops.Add, *biases) if biases else None
+
+
+def _lstm(b: AtenBuilder, x: Value, weights: Any, biases: Any, states: Any, reverse: bool) -> Any:
+    return recurrent.lstm(b, x, *weights, _sum(b, biases), *states, reverse=reverse)
+
+
+def _gru(b: AtenBuilder, x: Value, weights: Any, biases: Any, states: Any, reverse: bool) -> Any:
+    return recurrent.gru(b, x, *weights, *(biases or (None, None)), *states, reverse=reverse)
+
+
+def _rnn(
+    op: type[AscendOp],
+    b: AtenBuilder,
+    x: Value,
+    weights: Any,
+    biases: Any,
+    states: Any,
+    reverse: bool,
+) -> Any:
+    bias, activation = _sum(b, biases), partial(b, op)
+    return recurrent.rnn(b, x, *weights, bias, *states, reverse=reverse, activation=activation)
+
+
+def _stacked(
+    layer: Layer, b: AtenBuilder, x: Value, initial: Any, parameters: Sequence[Value], *rest: Any
+) -> list[Value]:
+    has_biases, depth, dropout, training, both_ways, batch_first = rest
+    directions, count = 1 + both_ways, 4 if has_biases else 2
+    if (dropout and training) or len(parameters) != depth * directions * count:
+        raise unsupported("dropout or projections")
+    listed = initial if isinstance(initial, list | tuple) else [initial]
+    starts = list(zip(*(tensors.unstack(b, states, 0) for states in listed)))
+    x, ends = b.transpose(x, [1, 0, 2]) if batch_first else x, []
+    for first in range(0, depth * directions, directions):
+        outputs = []
+        for number in range(first, first + directions):
+            own = parameters[number * count : (number + 1) * count]
+            y, *states = layer(b, x, own[:2], own[2:], starts[number], number > first)
+            outputs.append(y)
+            ends.append(states)
+        x = b.concat(outputs, 2)
+    y = b.transpose(x, [1, 0, 2]) if batch_first else x
+    return [y, *(tensors.stack(b, states, 0) for states in zip(*ends))]
+
+
+converts("lstm.input")(partial(_stacked, _lstm))
+converts("gru.input")(partial(_stacked, _gru))
+converts("rnn_tanh.input")(partial(_stacked, partial(_rnn, ops.Tanh)))
+converts("rnn_relu.input")(partial(_stacked, partial(_rnn, ops.Relu)))

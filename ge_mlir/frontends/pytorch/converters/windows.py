@@ -1,0 +1,167 @@
+"""Convolutions, pools and resampling."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from ge_mlir.core import dims
+from ge_mlir.core.dims import Dim
+from ge_mlir.core.errors import unsupported
+from ge_mlir.dialects.ascend import Value, ops
+from ge_mlir.frontends.layers import convolution, pooling, resize, sampling
+from ge_mlir.frontends.layers.windows import Window
+from ge_mlir.frontends.pytorch.table import AtenBuilder, converts
+
+
+def _each(entries: Sequence[Dim], spatial: int) -> tuple[int, ...]:
+    """One entry stands for all axes."""
+    if (integers := dims.static(entries)) is None:
+        raise unsupported("a window that varies")
+    return integers * spatial if len(integers) == 1 else integers
+
+
+def _window(
+    spatial: int, stride: Sequence[Dim], padding: Sequence[Dim], dilation: Sequence[Dim] = (1,)
+) -> Window:
+    pads = [(pad, pad) for pad in _each(padding, spatial)]
+    return Window(_each(stride, spatial), _each(dilation, spatial), pads)
+
+
+@converts("convolution")
+def conv(b: AtenBuilder, x: Value, weight: Value, bias: Value | None, *geometry: Any) -> Value:
+    *steps, transposed, extra, groups = geometry
+    spatial = x.type.rank - 2
+    window = _window(spatial, *steps)
+    if transposed:
+        return convolution.conv_transpose(b, x, weight, bias, window, groups, _each(extra, spatial))
+    return convolution.conv(b, x, weight, bias, window, groups)
+
+
+def _filter_gradient(
+    b: AtenBuilder, image: Value, grad: Value, shape: Sequence[Dim], window: Window, groups: int
+) -> Value:
+    """A convolution too: over the batch, with `grad` as the filter, and the steps swapped."""
+    batch, channels, *pixels = image.type.shape
+    swapped = [1, 0, *range(2, image.type.rank)]
+    grouped = b.reshape(image, [batch, groups, channels // groups, *pixels])
+    grouped = b.transpose(grouped, [2, 1, 0, *range(3, grouped.type.rank)])
+    image = b.reshape(grouped, [channels // groups, groups * batch, *pixels])
+    steps = Window(window.dilations, window.strides, window.pads)
+    taps = convolution.conv(b, image, b.transpose(grad, swapped), None, steps, groups)
+    for axis in range(2, len(shape)):
+        taps = taps if taps.type.shape[axis] == shape[axis] else b.slice(taps, axis, 0, shape[axis])
+    return b.transpose(taps, swapped)
+
+
+@converts("convolution_backward")
+def conv_backward(
+    b: AtenBuilder, grad: Value, x: Value, weight: Value, bias_sizes: Any, *geometry: Any
+) -> list[Value | None]:
+    *steps, transposed, _, groups, wanted = geometry
+    window, shape = _window(x.type.rank - 2, *steps), weight.type.shape
+    results: list[Value | None] = [None] * 3
+    if wanted[0] and transposed:
+        spread = convolution.conv(b, grad, weight, None, window, groups)
+        for axis, size in enumerate(x.type.shape):
+            spread = spread if spread.type.shape[axis] == size else b.slice(spread, axis, 0, size)
+        results[0] = spread
+    elif wanted[0]:
+        # Rows that the stride stepped over at the end get a gradient too.
+        unreached = [
+            size + 2 * pad - (taps - 1) * dilation - 1 - (count - 1) * stride
+            for size, count, taps, stride, dilation, (pad, _) in zip(
+                *(value.type.shape[2:] for value in (x, grad, weight)),
+                *(window.strides, window.dilations, window.pads),
+            )
+        ]
+        results[0] = convolution.conv_transpose(b, grad, weight, None, window, groups, unreached)
+    if wanted[1]:
+        image, slope = (grad, x) if transposed else (x, grad)
+        results[1] = _filter_gradient(b, image, slope, shape, window, groups)
+    if wanted[2]:
+        results[2] = b(ops.ReduceSum, grad, [0, *range(2, grad.type.rank)])
+    return results
+
+
+def _batched(b: AtenBuilder, x: Value, spatial: int) -> Value:
+    """The importer takes the added axis off the result."""
+    return x if x.type.rank == spatial + 2 else b.unsqueeze(x, [0])
+
+
+def _max_pool(
+    spatial: int, b: AtenBuilder, x: Value, kernel: Sequence[Dim], stride: Sequence[Dim], *rest: Any
+) -> list[Value]:
+    padding, dilation, ceil = rest
+    window = _window(spatial, stride or kernel, padding, dilation)
+    args = (b, _batched(b, x, spatial), _each(kernel, spatial), window, ceil)
+    return [pooling.max_pool(*args), *([pooling.max_pool_indices(*args)] if b.wants(1) else [])]
+
+
+def _avg_pool(
+    spatial: int, b: AtenBuilder, x: Value, kernel: Sequence[Dim], stride: Sequence[Dim], *rest: Any
+) -> Value:
+    padding, ceil, count_padding, divisor = rest
+    x, taps = _batched(b, x, spatial), _each(kernel, spatial)
+    window = _window(spatial, stride or kernel, padding)
+    if divisor is None:
+        return pooling.avg_pool(b, x, taps, window, ceil, count_padding)
+    # With padding for every window, each mean is a sum over the same number of taps.
+    pads = [(pad, pad + ceil * (step - 1)) for (pad, _), step in zip(window.pads, window.strides)]
+    means = pooling.avg_pool(b, x, taps, Window(window.strides, (), pads), False, True)
+    for axis in range(-spatial, 0):
+        means = b.slice(means, axis, 0, b.shape[axis])
+    return b(ops.Mul, means, b(ops.RealDiv, b.tensor(dims.product(taps)), divisor))
+
+
+def _adaptive(
+    pool: Callable[..., Value], spatial: int, b: AtenBuilder, x: Value, sizes: Any
+) -> Value:
+    if isinstance(b.node.meta["val"], tuple | list) and b.wants(1):
+        raise unsupported("the indices")
+    return pool(b, _batched(b, x, spatial), b.shape[-spatial:])
+
+
+for _n in (2, 3):
+    converts(f"max_pool{_n}d_with_indices")(partial(_max_pool, _n))
+    converts(f"avg_pool{_n}d")(partial(_avg_pool, _n))
+    converts(f"_adaptive_avg_pool{_n}d")(partial(_adaptive, pooling.adaptive_avg_pool, _n))
+    converts(f"adaptive_max_pool{_n}d")(partial(_adaptive, pooling.adaptive_max_pool, _n))
+
+
+def _resized(b: AtenBuilder, x: Value, factors: Sequence[float] | None, **how: Any) -> Value:
+    axes = range(2, x.type.rank)
+    scales = dict(zip(axes, factors)) if factors else None
+    return resize.resize(b, x, {axis: b.shape[axis] for axis in axes}, scales=scales, **how)
+
+
+@converts("upsample_nearest1d.vec upsample_nearest2d.vec upsample_nearest3d.vec")
+def nearest(b: AtenBuilder, x: Value, sizes: Any, factors: Sequence[float] | None) -> Value:
+    return _resized(b, x, factors, mode="nearest", coordinates="asymmetric", rounding="floor")
+
+
+def _interpolated(
+    how: dict[str, Any], b: AtenBuilder, x: Value, sizes: Any, align_corners: bool, factors: Any
+) -> Value:
+    if not b.dtype.is_float:
+        raise unsupported("integers")
+    if align_corners:
+        return _resized(b, x, None, coordinates="align_corners", **how)
+    return _resized(b, x, factors, coordinates="half_pixel", **how)
+
+
+_ANTIALIASED = {"antialias": True, "exclude_outside": True}
+for _names, _how in {
+    "upsample_linear1d.vec upsample_bilinear2d.vec upsample_trilinear3d.vec": {"mode": "linear"},
+    "upsample_bicubic2d.vec": {"mode": "cubic"},
+    "_upsample_bilinear2d_aa.vec": {"mode": "linear", **_ANTIALIASED},
+    "_upsample_bicubic2d_aa.vec": {"mode": "cubic", "cubic_a": -0.5, **_ANTIALIASED},
+}.items():
+    converts(_names)(partial(_interpolated, _how))
+
+
+@converts("grid_sampler_2d grid_sampler_3d")
+def grid_sample(
+    b: AtenBuilder, x: Value, grid: Value, mode: int, padding: int, align_corners: bool
+) -> Value:
+    modes, paddings = ("linear", "nearest", "cubic"), ("zeros", "border", "reflection")
+    return sampling.grid_sample(b, x, grid, modes[mode], paddings[padding], align_corners)

@@ -1,0 +1,156 @@
+"""ATen ops in terms of other ATen ops, where PyTorch has no decomposition that suits."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from ge_mlir.frontends.pytorch.table import aten
+
+Rule = TypeVar("Rule", bound=Callable[..., Any])
+DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {}
+
+
+def decomposes(*targets: Any) -> Callable[[Rule], Rule]:
+    def register(rule: Rule) -> Rule:
+        DECOMPOSITIONS.update(dict.fromkeys(targets, rule))
+        return rule
+
+    return register
+
+
+@decomposes(aten.native_dropout.default)
+def dropout(x: Tensor, p: float, train: bool | None) -> tuple[Tensor, Tensor]:
+    if train is False:
+        return x.clone(), torch.ones_like(x, dtype=torch.bool)
+    # The same draw as eager makes, so that a seed gives the same mask.
+    keep = aten.bernoulli.p(torch.empty_like(x, dtype=torch.bool), 1 - p)
+    return x * keep * (0.0 if p == 1 else 1 / (1 - p)), keep
+
+
+@decomposes(aten._scaled_dot_product_flash_attention_for_cpu_backward.default)
+def attention_backward(
+    grad: Tensor,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    out: Tensor,
+    logsumexp: Tensor,
+    dropout_p: float,
+    is_causal: bool,
+    attn_mask: Tensor | None = None,
+    scale: float | None = None,
+) -> tuple[Tensor, ...]:
+    dtype, heads = query.dtype, key.shape[1]
+    scale = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
+    grad, query, key, value, out = (x.to(logsumexp.dtype) for x in (grad, query, key, value, out))
+    if (sharing := query.shape[1] // heads) != 1:
+        key, value = (x.repeat_interleave(sharing, 1) for x in (key, value))
+    scores = query @ key.mT * scale
+    if attn_mask is not None:
+        scores = scores + attn_mask
+    weights = (scores - logsumexp[..., None]).exp()
+    if is_causal:
+        weights = weights.tril()
+    slopes = weights * (grad @ value.mT - (grad * out).sum(-1, keepdim=True)) * scale
+    shared = [slopes.mT @ query, weights.mT @ grad]
+    if sharing != 1:
+        shared = [x.unflatten(1, (heads, sharing)).sum(2) for x in shared]
+    # The kernel's results have the heads inside the sequence, and later views rely on that.
+    return tuple(
+        x.to(dtype).transpose(1, 2).contiguous().transpose(1, 2) for x in (slopes @ key, *shared)
+    )
+
+
+def _spread(grad: Tensor, x: Tensor, indices: Tensor, spatial: int) -> Tensor:
+    zeros = torch.zeros_like(x, memory_format=torch.contiguous_format).flatten(-spatial)
+    return zeros.scatter_add(-1, indices.flatten(-spatial), grad.flatten(-spatial)).view(x.shape)
+
+
+@decomposes(
+    aten.max_pool2d_with_indices_backward.default, aten.adaptive_max_pool2d_backward.default
+)
+def max_pool2d_backward(grad: Tensor, x: Tensor, *rest: Any) -> Tensor:
+    return _spread(grad, x, rest[-1], 2)
+
+
+@decomposes(
+    aten.max_pool3d_with_indices_backward.default, aten.adaptive_max_pool3d_backward.default
+)
+def max_pool3d_backward(grad: Tensor, x: Tensor, *rest: Any) -> Tensor:
+    return _spread(grad, x, rest[-1], 3)
+
+
+def _shared_out(grad: Tensor, axis: int, size: int, start: Tensor, end: Tensor) -> Tensor:
+    """Add each element along `axis` to those from its `start` up to its `end`, among `size`."""
+    places = torch.arange(size)
+    covers = ((start[:, None] <= places) & (places < end[:, None])).to(grad.dtype)
+    return (grad.movedim(axis, -1) @ covers).movedim(-1, axis)
+
+
+def _along(vector: Tensor, axis: int) -> Tensor:
+    return vector.view(-1, *[1] * (-1 - axis))
+
+
+@decomposes(aten._adaptive_avg_pool2d_backward.default)
+def adaptive_avg_pool_backward(grad: Tensor, x: Tensor, spatial: int = 2) -> Tensor:
+    for axis in range(-spatial, 0):
+        size, count = x.shape[axis], grad.shape[axis]
+        places = torch.arange(count)
+        start, end = places * size // count, ((places + 1) * size + count - 1) // count
+        grad = _shared_out(grad / _along(end - start, axis), axis, size, start, end)
+    return grad.contiguous()
+
+
+@decomposes(aten._adaptive_avg_pool3d_backward.default)
+def adaptive_avg_pool3d_backward(grad: Tensor, x: Tensor) -> Tensor:
+    return adaptive_avg_pool_backward(grad, x, 3)
+
+
+@decomposes(aten.avg_pool2d_backward.default)
+def avg_pool_backward(
+    grad: Tensor,
+    x: Tensor,
+    kernel: Sequence[int],
+    stride: Sequence[int],
+    padding: Sequence[int],
+    ceil_mode: bool,
+    count_padding: bool,
+    divisor: int | None,
+    spatial: int = 2,
+) -> Tensor:
+    for axis in range(-spatial, 0):
+        taps, step, pad = (each[axis % len(each)] for each in (kernel, stride or kernel, padding))
+        size, start = x.shape[axis], torch.arange(grad.shape[axis]) * step - pad
+        end = (start + taps).clamp(max=size + pad)
+        if not count_padding:
+            start, end = start.clamp(min=0), end.clamp(max=size)
+        grad = _shared_out(
+            grad if divisor else grad / _along(end - start, axis), axis, size, start, end
+        )
+    return (grad / divisor if divisor else grad).contiguous()
+
+
+@decomposes(aten.avg_pool3d_backward.default)
+def avg_pool3d_backward(*args: Any) -> Tensor:
+    return avg_pool_backward(*args, spatial=3)  # type: ignore[misc]
+
+
+@decomposes(aten._cdist_forward.default)
+def distances(x1: Tensor, x2: Tensor, p: float, compute_mode: int | None) -> Tensor:
+    return torch.linalg.vector_norm(x1.unsqueeze(-2) - x2.unsqueeze(-3), p, -1)
+
+
+@decomposes(aten._pdist_forward.default)
+def distances_within(x: Tensor, p: float = 2) -> Tensor:
+    first, second = torch.triu_indices(x.shape[0], x.shape[0], 1)
+    return torch.linalg.vector_norm(x[first] - x[second], p, -1)
+
+
+@decomposes(aten.masked_scatter.default)
+def masked_scatter(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    x, mask = torch.broadcast_tensors(x, mask)
+    padded = torch.cat([source.new_zeros(1), source.flatten()])
+    return torch.where(mask, padded[mask.flatten().cumsum(0)].view(x.shape), x).contiguous()

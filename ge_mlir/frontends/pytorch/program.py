@@ -1,0 +1,107 @@
+"""An exported program, whether it comes from memory or from a file."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import sympy
+import torch
+from torch.export.graph_signature import InputKind
+from torch.utils._pytree import TreeSpec
+
+from ge_mlir.core.dtypes import Array
+from ge_mlir.core.errors import unsupported
+from ge_mlir.frontends.pytorch.sizes import expression_of
+from ge_mlir.frontends.pytorch.tensors import require_plain, to_array
+
+
+class TensorInfo(NamedTuple):
+    dtype: torch.dtype
+    shape: tuple[sympy.Expr, ...]
+
+
+class Tree(NamedTuple):
+    """How results nest. `keys` is None for a single one."""
+
+    keys: Sequence[object] | None
+    children: Sequence[Tree] = ()
+
+    @staticmethod
+    def of(context: object, children: Sequence[Tree]) -> Tree:
+        is_keyed = isinstance(context, list) and len(context) == len(children)
+        return Tree(context if is_keyed else range(len(children)), children)  # type: ignore[arg-type]
+
+    @staticmethod
+    def of_spec(spec: TreeSpec) -> Tree:
+        children = [Tree.of_spec(child) for child in spec.children()]
+        return Tree(None) if spec.is_leaf() else Tree.of(spec.context, children)
+
+    @staticmethod
+    def of_json(spec: Mapping[str, Any]) -> Tree:
+        if spec["type"] is None:
+            return Tree(None)
+        context, children = spec["context"], [Tree.of_json(c) for c in spec["children_spec"]]
+        is_list = isinstance(context, str) and context.startswith("[")
+        return Tree.of(json.loads(context) if is_list else context, children)
+
+    def paths(self, prefix: tuple[object, ...] = ()) -> Iterator[tuple[object, ...]]:
+        if self.keys is None:
+            yield prefix
+        for key, child in zip(self.keys or (), self.children):
+            yield from child.paths((*prefix, key))
+
+
+@dataclass
+class Program:
+    """ATen ops that may still write in place. Nodes are referred to by their names."""
+
+    module: torch.fx.GraphModule
+    results: Tree
+    infos: dict[str, TensorInfo | sympy.Expr] = field(default_factory=dict)
+    """What each tensor is, and the value of each symbolic integer."""
+    weights: dict[str, tuple[str, Array]] = field(default_factory=dict)
+    """The placeholders that are state: each one's name in the user's module, and its value."""
+    constants: dict[str, object] = field(default_factory=dict)
+    """The placeholders for arguments that were fixed when exporting."""
+    updated: list[str | None] = field(default_factory=list)
+    """For each output, the input or state that it is the new value of. None for the user's own."""
+    hints: dict[sympy.Symbol, int] = field(default_factory=dict)
+    """The symbols' values in the example that was exported."""
+    ranges: dict[str, tuple[int, int | None]] = field(default_factory=dict)
+
+    @staticmethod
+    def of(exported: torch.export.ExportedProgram) -> Program:
+        signature = exported.graph_signature
+        program = Program(exported.graph_module, Tree.of_spec(exported.call_spec.out_spec))
+        for node in exported.graph.nodes:
+            program._describe(node.name, node.meta.get("val"))
+        state = {**exported.state_dict, **exported.constants}
+        for spec in signature.input_specs:
+            if isinstance(tensor := state.get(spec.target), torch.Tensor):
+                require_plain(tensor)
+                # A copy, or later training would change a graph that has been loaded.
+                program.weights[spec.arg.name] = spec.target, to_array(tensor).copy()
+            elif spec.kind is not InputKind.USER_INPUT:
+                raise unsupported(f"input {spec.arg.name!r} is a {spec.kind.name.lower()}")
+            elif spec.arg.name not in program.infos:
+                program.constants[spec.arg.name] = spec.arg.value
+        program.updated = [spec.target for spec in signature.output_specs]
+        for symbol, bounds in exported.range_constraints.items():
+            if bounds.is_int and bounds.lower >= 0:
+                high = int(bounds.upper) if isinstance(bounds.upper, sympy.Integer) else None
+                program.ranges[str(symbol)] = int(bounds.lower), high
+        return program
+
+    def _describe(self, name: str, example: Any) -> None:
+        sizes = example.shape if isinstance(example, torch.Tensor) else [example]
+        for size in sizes:
+            if isinstance(size, torch.SymInt):
+                known = size.node.shape_env.backed_var_to_val
+                self.hints |= {s: int(known[s]) for s in size.node.expr.free_symbols if s in known}
+        if isinstance(example, torch.Tensor):
+            self.infos[name] = TensorInfo(example.dtype, tuple(map(expression_of, sizes)))
+        elif isinstance(example, torch.SymInt):
+            self.infos[name] = example.node.expr

@@ -1,0 +1,46 @@
+"""Which ops PyTorch should decompose while it traces, and which it should leave whole."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import torch
+from torch._decomp import core_aten_decompositions, get_decompositions
+from torch._export.utils import _is_preservable_cia_op, _special_op_to_preserve_cia
+from torch.export.exported_program import _override_composite_implicit_decomp
+
+from ge_mlir.frontends.pytorch.decompositions import DECOMPOSITIONS
+from ge_mlir.frontends.pytorch.table import CONVERTERS, aten
+
+# PyTorch can decompose these too, though its table for core ATen does not.
+_FURTHER = """
+    _addmm_activation _batch_norm_no_update _batch_norm_with_update_functional _euclidean_dist
+    addmv as_strided_copy batch_norm_backward copysign diag dist exp2 fmax fmin ldexp
+    linalg_vector_norm logsumexp narrow_copy native_batch_norm_backward native_group_norm_backward
+    native_layer_norm_backward permute_copy rrelu_with_noise_backward tril_indices triu_indices
+    unbind_copy unfold_backward view_copy
+"""
+
+
+@cache
+def _stock_decompositions() -> dict[Any, Callable[..., Any]]:
+    further = get_decompositions([getattr(aten, name) for name in _FURTHER.split()])
+    # The rest of the table is ops that have no kernel of their own, and so decompose by themselves.
+    return {**core_aten_decompositions().decomp_table, **further, **DECOMPOSITIONS}
+
+
+def decompositions() -> dict[Any, Callable[..., Any]]:
+    return {op: rule for op, rule in _stock_decompositions().items() if op not in CONVERTERS}
+
+
+@contextmanager
+def composites_kept_whole() -> Iterator[None]:
+    """Keep ops such as `linear`, which PyTorch defines by other ops, if they have a converter.
+
+    Autograd knows only their parts, so this is for graphs that need no gradients.
+    """
+    overloads = (op for op in CONVERTERS if isinstance(op, torch._ops.OpOverload))
+    kept = {op: _special_op_to_preserve_cia for op in overloads if _is_preservable_cia_op(op)}
+    with _override_composite_implicit_decomp(kept):
+        yield
