@@ -47,6 +47,11 @@ def optimized(unit: Unit, target: Target) -> llvm.ModuleRef:
     return module
 
 
+def assembly(unit: Unit, target: Target) -> str:
+    """For reading, when tuning a kernel."""
+    return str(_shared_machine(target).emit_assembly(optimized(unit, target)))
+
+
 def _object_code(unit: Unit, target: Target, objects: ObjectCache) -> bytes:
     identity = (
         unit.name,

@@ -148,9 +148,12 @@ class Place:
         end = address.blocked.offset + self.lanes.axis.extent
         if element.is_padded or (self._is_whole_block(element) and end == address.blocked_size):
             mask = None  # only padding lies beyond
-        parts = self._straddling(element, mask) if stride is None else None
-        for pointer, part in parts or [(self._pointer(element, stride != 1), mask)]:
-            store(pointer, self.f.splat(stored, LANES), part)
+        vector = self.f.splat(stored, LANES)
+        if stride is None and (halves := self._straddling(element, mask)):
+            for pointer, half in halves:
+                store(pointer, vector, half)
+        else:
+            store(self._pointer(element, stride != 1), vector, mask)
 
     def _straddling(self, element: Element, mask: Value | None) -> list[tuple[Value, Value]] | None:
         """For lanes that run on from one block into the next, a pointer and a mask for each."""

@@ -13,6 +13,7 @@ from ge_mlir.codegen.vector_math import fma
 
 VECTOR = Type("float", LANES)
 UNROLL = 4
+_SMALL_TILE = 6  # unrolling a larger one would gain nothing, and take long to compile
 MAX_DEPTH = 512
 ROW_STRIDE = MAX_DEPTH + LANES
 """Floats between packed rows: an odd number of cache lines, so that they fall in different sets."""
@@ -74,7 +75,11 @@ def _tile(f: Function, rows: int, panels: int, target: Target, paired: bool) -> 
 
     even, next_line = depth & -UNROLL, f.variable(ahead)
     with f.loop(0, even, UNROLL) as first:
-        steps(first, UNROLL)
+        if len(cells) <= _SMALL_TILE:
+            steps(first, UNROLL)
+        else:
+            with f.loop(0, UNROLL) as step:
+                steps(first + step, 1)
         for panel in range(panels):
             prefetch(next_line.get().at("float", panel_stride * panel))
         next_line.set(next_line.get().at("i8", ahead_step))

@@ -205,11 +205,10 @@ class _Block:
         def spread(scope: Scope) -> None:
             with f.loop(0, size) as y:
                 line = scope.at(down, y)
-                pixels = [
-                    f.splat(line.at(across, f.constant(x)).value(pixel), LANES) for x in range(size)
-                ]
-                for x, term in enumerate(self.method.spread(pixels)):
-                    self._cell(y, x).store(term)
+                places = (line.at(across, f.constant(n)) for n in range(size))
+                pixels = [f.splat(place.value(pixel), LANES) for place in places]
+                for column, term in enumerate(self.method.spread(pixels)):
+                    self._cell(y, column).store(term)
             start = f.scratch.at("float", (number - self.rows.begin) * ROW_STRIDE + first)
             with f.loop(0, size) as x:
                 terms = self.method.spread([self._cell(y, x).load(VECTOR) for y in range(size)])
