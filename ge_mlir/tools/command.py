@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from ge_mlir.api.plugins import load_installed_plugins, load_plugin
 from ge_mlir.core.errors import GeError
@@ -32,10 +33,11 @@ def add_option_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("compiler and device options")
     for keyword, info in OPTIONS.items():
         flag = "--" + keyword.replace("_", "-")
+        spellings = dict.fromkeys([flag, info.atc_flag or flag])
         if info.is_flag:
             group.add_argument(flag, action=argparse.BooleanOptionalAction, help=info.help)
         else:
-            group.add_argument(flag, dest=keyword, metavar="VALUE", help=info.help)
+            group.add_argument(*spellings, dest=keyword, metavar="VALUE", help=info.help)
 
 
 def option_keywords(parser: argparse.ArgumentParser, args: argparse.Namespace) -> dict[str, object]:
@@ -54,6 +56,26 @@ def refuse_overwriting(
     existing = [path for path in inputs if path and os.path.isfile(path)]
     if output and os.path.isfile(output) and any(os.path.samefile(output, p) for p in existing):
         parser.error(f"the output '{output}' would overwrite an input")
+
+
+def refuse_clashes(
+    parser: argparse.ArgumentParser, outputs: Sequence[str | None], *inputs: str | None
+) -> None:
+    """Find what is wrong with several output files before the work is done."""
+    paths = [Path(output) for output in outputs if output]
+    for path in paths:
+        refuse_overwriting(parser, str(path), *inputs)
+        if not path.parent.is_dir():
+            raise GeError(f"cannot write '{path}': its folder does not exist")
+    files = [path.resolve() for path in paths if not path.is_char_device()]
+    if len(set(files)) < len(files):
+        parser.error("each output needs a file of its own")
+
+
+def natural(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)
 
 
 def note(message: str) -> None:
