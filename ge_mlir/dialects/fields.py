@@ -44,6 +44,8 @@ class Operands(Field, Generic[T]):
     def __get__(self, op: Op, owner: type) -> T:
         if op is None:
             return self
+        if op.has_fixed_operands:
+            return op.operands[op.operand_positions[self.name]]  # type: ignore[return-value]
         return op.grouped(op.operands)[op.operand_positions[self.name]]  # type: ignore[no-any-return]
 
 
@@ -73,6 +75,7 @@ class Op(Operation):
 
     operand_fields: ClassVar[tuple[Operands[Any], ...]] = ()
     operand_positions: ClassVar[dict[str, int]] = {}
+    has_fixed_operands: ClassVar[bool] = True
     attribute_fields: ClassVar[dict[str, Attr[Any]]] = {}
     op_traits: ClassVar[tuple[OpTrait, ...]] = ()
     region_count: ClassVar[int | None] = 0
@@ -84,6 +87,7 @@ class Op(Operation):
             declared |= vars(base)
         cls.operand_fields = tuple(f for f in declared.values() if isinstance(f, Operands))
         cls.operand_positions = {f.name: i for i, f in enumerate(cls.operand_fields)}
+        cls.has_fixed_operands = all(f.arity == "one" for f in cls.operand_fields)
         cls.attribute_fields = {f.name: f for f in declared.values() if isinstance(f, Attr)}
         cls.traits = OpTraits(lambda: cls.op_traits)
 

@@ -19,16 +19,19 @@ from ge_mlir.dialects import text
 from ge_mlir.frontends.request import Request
 from ge_mlir.tools import command
 from ge_mlir.transforms.passes import Compilation, Pass
-from ge_mlir.transforms.pipelines import all_passes, parse_pipeline
+from ge_mlir.transforms.pipelines import every_pass, parse_pipeline, run_passes
 
 _SEPARATOR = "// -----"
 
 
 def _list_passes() -> None:
-    passes = all_passes()
-    for name, step in passes.items():
+    passes = every_pass()
+    width = max(len(step.name) for step in passes)
+    for step in passes:
         summary = (inspect.getdoc(step) or "").partition("\n")[0]
-        print(f"{name:{max(map(len, passes))}}  {summary}")
+        print(f"{step.name:{width}}  {step.level:8}  {summary}")
+        for name in step.pattern_names():
+            print(f"  {name}")
 
 
 class _Opt:
@@ -58,7 +61,7 @@ class _Opt:
 
     def transform(self, module: ModuleOp) -> ModuleOp:
         compilation = Compilation(self.options, observers=[self._after_pass])
-        compilation.run(self.passes, module)
+        run_passes(self.passes, module, compilation)
         self.rewrites += compilation.journal.by_pattern
         return module
 

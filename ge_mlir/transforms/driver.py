@@ -54,9 +54,9 @@ class Rewriter(Builder):
         owner = value.owner
         self.before = owner.first_op if isinstance(owner, Block) else owner.next_op
 
-    def remake(self, op: OpT, **changes: Any) -> OpT:
-        """A copy of `op`, with the operands and attributes named in `changes` replaced."""
-        entries = op.grouped(op.operands)
+    def remake(self, op: OpT, *values: Value, **changes: Any) -> OpT:
+        """A copy of `op` on `values`, if given, with the fields named in `changes` replaced."""
+        entries = op.grouped(values or op.operands)
         operands = [changes.pop(f.name, entry) for f, entry in zip(op.operand_fields, entries)]
         regions = [region.clone() for region in op.regions]
         return self.create(type(op), *operands, regions=regions, **op.attribute_values() | changes)

@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ge_mlir.core.options import Options
+from ge_mlir.core.switches import GRAPH_FUSION
 from ge_mlir.dialects.ascend.ops.structure import graph_in
 from ge_mlir.transforms.driver import Pattern, rewrite
 from ge_mlir.transforms.journal import Journal
@@ -58,6 +59,9 @@ class Pass(ModulePass):
     level: ClassVar[str] = "required"
     """When the pipelines run it: from `O1`, only at `O3`, or always if it is `required`."""
 
+    group: ClassVar[str] = ""
+    """The section of a fusion switch file whose `ALL` takes it in."""
+
     keeps_results: ClassVar[bool] = True
     """False if it is meant to change what the graph computes, as lowering its precision does."""
 
@@ -84,6 +88,13 @@ class PatternPass(Pass):
 
     def pattern_names(self) -> list[str]:
         return [pattern.name for pattern in self.patterns]
+
+
+@dataclass(frozen=True)
+class FusionPass(PatternPass):
+    """One that turns several ops into one, which GE calls graph fusion."""
+
+    group = GRAPH_FUSION
 
 
 @dataclass(frozen=True)

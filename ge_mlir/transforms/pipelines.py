@@ -11,11 +11,18 @@ from xdsl.utils.exceptions import ArgSpecParseError
 
 from ge_mlir.core.errors import GeError
 from ge_mlir.core.options import Options
+from ge_mlir.transforms.control.check_passes import PassChecker
+from ge_mlir.transforms.control.records import Dumps, write_fusion_result
+from ge_mlir.transforms.control.switches import switched_off
 from ge_mlir.transforms.formats.assign_formats import AssignFormats
-from ge_mlir.transforms.fusion.fuse_conv import FuseConv
+from ge_mlir.transforms.fusion.absorb_pads import AbsorbPads
+from ge_mlir.transforms.fusion.align_attention import AlignAttention
+from ge_mlir.transforms.fusion.fold_affine import FoldAffine
 from ge_mlir.transforms.fusion.fuse_matmul import FuseMatmul
-from ge_mlir.transforms.fusion.recognize_gelu import RecognizeGelu
-from ge_mlir.transforms.fusion.recognize_layernorm import RecognizeLayerNorm
+from ge_mlir.transforms.fusion.merge_siblings import MergeSiblings
+from ge_mlir.transforms.fusion.recognize_activations import RecognizeActivations
+from ge_mlir.transforms.fusion.recognize_norms import RecognizeNorms
+from ge_mlir.transforms.fusion.recognize_softmax import RecognizeSoftmax
 from ge_mlir.transforms.graph.canonicalize import Canonicalize
 from ge_mlir.transforms.graph.cse import Cse
 from ge_mlir.transforms.graph.dce import Dce
@@ -26,6 +33,8 @@ from ge_mlir.transforms.graph.inline import Inline
 from ge_mlir.transforms.graph.lift_variables import LiftVariables
 from ge_mlir.transforms.graph.remove_dead_branches import RemoveDeadBranches
 from ge_mlir.transforms.graph.set_input_shapes import SetInputShapes
+from ge_mlir.transforms.graph.simplify_arithmetic import SimplifyArithmetic
+from ge_mlir.transforms.graph.simplify_regions import SimplifyRegions
 from ge_mlir.transforms.hooks import (
     AfterAssignStreams,
     AfterBuiltinFusion,
@@ -35,6 +44,8 @@ from ge_mlir.transforms.hooks import (
     BeforePlacement,
 )
 from ge_mlir.transforms.kernels.fuse_kernels import FuseKernels
+from ge_mlir.transforms.layout.hoist_elementwise import HoistElementwise
+from ge_mlir.transforms.layout.sink_transposes import SinkTransposes
 from ge_mlir.transforms.lowering.stages import LOWERING, PLACEMENT, STREAMS
 from ge_mlir.transforms.passes import Compilation, FixedPoint, Pass, Pipeline, Stage
 from ge_mlir.transforms.precision.assign_precision import AssignPrecision
@@ -65,12 +76,20 @@ class Rewrite(FixedPoint):
     steps = (
         Canonicalize(),
         FoldConstants(),
+        InferShapes(),
         RemoveDeadBranches(),
+        SimplifyRegions(),
         Cse(),
-        RecognizeLayerNorm(),
-        RecognizeGelu(),
-        FuseConv(),
+        RecognizeNorms(),
+        RecognizeActivations(),
+        RecognizeSoftmax(),
+        SimplifyArithmetic(),
+        AlignAttention(),
         FuseMatmul(),
+        SinkTransposes(),
+        FoldAffine(),
+        AbsorbPads(),
+        HoistElementwise(),
     )
 
 
@@ -79,7 +98,7 @@ class OptimizeGraph(Stage):
     """Everything that does not depend on the device."""
 
     name = "ge-optimize-graph"
-    steps = (Rewrite(), AfterBuiltinFusion())
+    steps = (Rewrite(), MergeSiblings(), AfterBuiltinFusion())
 
 
 @dataclass(frozen=True)
@@ -122,7 +141,22 @@ class Lower(Stage):
 
 
 def compile_module(module: ModuleOp, compilation: Compilation) -> None:
-    compilation.run([Optimize(), Lower()], module)
+    run_passes([Optimize(), Lower()], module, compilation)
+
+
+def run_passes(passes: Iterable[Pass], module: ModuleOp, compilation: Compilation) -> None:
+    """Run `passes` with the switches, checks and records that the options ask for."""
+    options, known = compilation.options, every_pass()
+    compilation.switched_off = switched_off(options, known)
+    if options.check_passes:
+        compilation.observers.append(PassChecker(module, compilation))
+    if options.dump_ir:
+        dumps = Dumps(options.dump_ir)
+        dumps.write("imported", module)
+        compilation.stage_observers.append(lambda stage, ir: dumps.write(stage.name, ir))
+    compilation.run(passes, module)
+    if options.fusion_result:
+        write_fusion_result(options.fusion_result, compilation.journal, known)
 
 
 def _within(steps: Iterable[Pass]) -> Iterator[Pass]:
@@ -132,9 +166,13 @@ def _within(steps: Iterable[Pass]) -> Iterator[Pass]:
             yield from _within(step.passes(Options()))
 
 
+def every_pass() -> list[Pass]:
+    """Users' too, in the order in which the pipelines first run them."""
+    return list({step.name: step for step in _within((Optimize(), Lower()))}.values())
+
+
 def all_passes() -> dict[str, type[Pass]]:
-    """Every pass, in the order in which the pipelines first run it."""
-    return {step.name: type(step) for step in _within((Optimize(), Lower()))}
+    return {step.name: type(step) for step in every_pass()}
 
 
 def parse_pipeline(text: str) -> list[Pass]:

@@ -30,6 +30,7 @@ class AssignFormats(Pass):
     """
 
     name = "ge-assign-formats"
+    level = "O1"
 
     def run(self, module: ModuleOp, compilation: Compilation) -> None:
         graph = graph_in(module)

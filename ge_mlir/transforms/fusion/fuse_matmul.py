@@ -1,35 +1,79 @@
-"""Folds a bias and transposes into a matrix product."""
+"""Folds the transposes, reshapes and scales around a matrix product into it."""
 
 from dataclasses import dataclass
 
+from ge_mlir.core import dims
 from ge_mlir.dialects.ascend import Value, ops
+from ge_mlir.dialects.ascend.regrouping import only_splits
 from ge_mlir.transforms.driver import Rewriter, pattern
-from ge_mlir.transforms.matching import either_order, per_channel, producer, sole_producer
-from ge_mlir.transforms.passes import PatternPass
+from ge_mlir.transforms.fusion.fold_affine import is_worth_scaling, scaled_weight
+from ge_mlir.transforms.matching import (
+    along_one_axis,
+    either_order,
+    is_plain,
+    producer,
+    sole_producer,
+)
+from ge_mlir.transforms.passes import FusionPass
 
 
-@pattern(ops.Add)
-def fold_bias(op: ops.Add, b: Rewriter) -> Value | None:
-    for x, other in either_order(op):
-        matmul = sole_producer(x, ops.BatchMatMulV2)
-        if matmul and matmul.bias is None and (bias := per_channel(other, x, -1)) is not None:
-            return b.remake(matmul, bias=other if other.type.shape == bias.shape else bias).y
-    return None
+def _swaps_last_axes(transpose: ops.Transpose) -> bool:
+    *batch, rows, columns = range(transpose.x.type.rank)
+    return transpose.order == (*batch, columns, rows)
 
 
 @pattern(ops.BatchMatMulV2)
 def absorb_transpose(op: ops.BatchMatMulV2, b: Rewriter) -> Value | None:
     for name, flag in (("x1", "adj_x1"), ("x2", "adj_x2")):
-        if transpose := producer(getattr(op, name), ops.Transpose):
-            *batch, rows, columns = range(transpose.x.type.rank)
-            if transpose.order == (*batch, columns, rows):
-                return b.remake(op, **{name: transpose.x, flag: not getattr(op, flag)}).y
+        if (transpose := producer(getattr(op, name), ops.Transpose)) and _swaps_last_axes(
+            transpose
+        ):
+            return b.remake(op, **{name: transpose.x, flag: not getattr(op, flag)}).y
+    return None
+
+
+@pattern(ops.Transpose)
+def swap_operands(op: ops.Transpose, b: Rewriter) -> Value | None:
+    matmul = sole_producer(op.x, ops.BatchMatMulV2)
+    if matmul is None or not _swaps_last_axes(op):
+        return None
+    # A weight is fastest on the right, where it is packed once.
+    if matmul.bias is not None or producer(matmul.x2, ops.Const):
+        return b.decline()
+    flags = {"adj_x1": not matmul.adj_x2, "adj_x2": not matmul.adj_x1}
+    return b.remake(matmul, x1=matmul.x2, x2=matmul.x1, **flags).y
+
+
+@pattern(ops.Reshape)
+def unflatten_rows(op: ops.Reshape, b: Rewriter) -> Value | None:
+    """Exporters flatten the rows for a 2-D product. Moved up, this reshape cancels that one."""
+    matmul = sole_producer(op.x, ops.BatchMatMulV2)
+    if matmul is None or matmul.x2.type.rank != 2 or matmul.adj_x1:
+        return None
+    source, target = op.x.type.shape, op.y.type.shape
+    if len(target) <= len(source) or target[-1] != source[-1] or op.is_data_dependent:
+        return None
+    if not only_splits(source, target) or dims.product(target[:-1]) != dims.product(source[:-1]):
+        return None
+    return b.remake(matmul, x1=b.reshape(matmul.x1, (*target[:-1], matmul.x1.type.shape[-1]))).y
+
+
+@pattern(ops.BatchMatMulV2)
+def absorb_input_scale(op: ops.BatchMatMulV2, b: Rewriter) -> Value | None:
+    for x, other in either_order(sole_producer(op.x1, ops.Mul)):
+        if x.type != op.x1.type or not producer(other, ops.Const) or not is_plain(op):
+            continue
+        found, depth = along_one_axis(other, x), x.type.rank - 1 - op.adj_x1
+        if not (found and found[0] in (None, depth) and is_worth_scaling(op.x2)):
+            return b.decline()
+        weight = scaled_weight(op.x2, found[1], -1 if op.adj_x2 else -2, b)
+        return b.remake(op, x1=x, x2=weight).y if weight else b.decline()
     return None
 
 
 @dataclass(frozen=True)
-class FuseMatmul(PatternPass):
-    """Folds a bias, and transposes of the last two axes, into matrix products."""
+class FuseMatmul(FusionPass):
+    """Folds transposes, the flattening of rows and a scale of the input into matrix products."""
 
     name = "ge-fuse-matmul"
-    patterns = (fold_bias, absorb_transpose)
+    patterns = (absorb_transpose, swap_operands, unflatten_rows, absorb_input_scale)

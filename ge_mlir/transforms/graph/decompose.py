@@ -2,28 +2,22 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from ge_mlir.core.formats import Format
 from ge_mlir.dialects.ascend import Value, ops
 from ge_mlir.dialects.ascend.base import MAX_RANK
-from ge_mlir.dialects.ascend.folding import constant_array
 from ge_mlir.dialects.ascend.rules import dims_of
 from ge_mlir.transforms.driver import Rewriter, pattern
+from ge_mlir.transforms.fusion.fold_affine import batch_norm_as_affine
 from ge_mlir.transforms.passes import PatternPass
 
 
 @pattern(ops.BNInfer)
 def batch_norm_to_affine(op: ops.BNInfer, b: Rewriter) -> Value | None:
-    arrays = [a.astype(np.float64) for v in op.tensors[1:] if (a := constant_array(v)) is not None]
     dtype = op.x.type.dtype
     # In a 16-bit type, two ops would round twice where this one rounds once.
-    if len(arrays) < 4 or dtype.size < 4:
+    if dtype.size < 4 or (parts := batch_norm_as_affine(op)) is None:
         return None
-    scale, offset, mean, variance = (a.reshape(-1, *[1] * (op.x.type.rank - 2)) for a in arrays)
-    with np.errstate(all="ignore"):
-        factor = scale / np.sqrt(variance + op.epsilon)
-        shift = offset - mean * factor
+    factor, shift = (part.reshape(-1, *[1] * (op.x.type.rank - 2)) for part in parts)
     return b(ops.Add, b(ops.Mul, op.x, b.constant(factor, dtype)), b.constant(shift, dtype))
 
 

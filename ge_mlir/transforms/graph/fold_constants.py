@@ -1,5 +1,6 @@
 """Computes at compile time what depends on constants alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
@@ -9,6 +10,7 @@ from ge_mlir.core.errors import GeError
 from ge_mlir.core.formats import Format
 from ge_mlir.core.weights import Weight
 from ge_mlir.dialects.ascend import AscendOp, Builder, TensorType, Value, ops
+from ge_mlir.dialects.ascend.base import Literal
 from ge_mlir.dialects.ascend.folding import fold
 from ge_mlir.transforms.driver import Rewriter, pattern
 from ge_mlir.transforms.matching import producer
@@ -52,11 +54,17 @@ class FoldConstants(Pass):
     def run(self, module: ModuleOp, compilation: Compilation) -> None:
         @pattern(AscendOp)
         def fold_constants(op: AscendOp, b: Rewriter) -> list[Value] | None:
+            if op.results and op.y.type.dtype.is_float and not _are_literals(op.tensors):
+                return None
             constants = (producer(value, ops.Const) for value in op.tensors)
             held = dims.total(c.value.size for c in constants if c and _takes_memory(c.value))
             return folded(op, b, max(self.max_elements, dims.evaluate(held, {})))
 
         compilation.rewrite(module, [store_constant_converted, fold_constants])
+
+
+def _are_literals(values: Sequence[Value]) -> bool:
+    return bool(values) and all(isinstance(value.owner, Literal) for value in values)
 
 
 def _takes_memory(weight: Weight) -> bool:

@@ -14,6 +14,7 @@ class InferShapes(Pass):
     """Folds shape arithmetic, and gives each result the most precise type that follows."""
 
     name = "ge-infer-shapes"
+    level = "O1"
 
     def run(self, module: ModuleOp, compilation: Compilation) -> None:
         # Every other type was inferred exactly when its op was made.

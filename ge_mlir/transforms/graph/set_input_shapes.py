@@ -19,6 +19,7 @@ class SetInputShapes(Pass):
     """Fixes or limits the graph's symbolic sizes, as the `input_shape` option says."""
 
     name = "ge-set-input-shapes"
+    keeps_results = False
 
     def run(self, module: ModuleOp, compilation: Compilation) -> None:
         graph = graph_in(module)

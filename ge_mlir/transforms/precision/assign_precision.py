@@ -189,6 +189,7 @@ class AssignPrecision(Pass):
     """Computes ops in 16 bits as the option `precision` asks, and clamps their constants."""
 
     name = "ge-assign-precision"
+    keeps_results = False
 
     def run(self, module: ModuleOp, compilation: Compilation) -> None:
         graph, options = graph_in(module), compilation.options

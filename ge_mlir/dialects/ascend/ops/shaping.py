@@ -21,7 +21,8 @@ from ge_mlir.dialects.ascend.base import (
     unknown,
     unknown_shape,
 )
-from ge_mlir.dialects.ascend.formula import Index, Position, Scalar, index_value
+from ge_mlir.dialects.ascend.formula import ZERO, Index, Position, Scalar, index_value
+from ge_mlir.dialects.ascend.regrouping import axis_groups, only_splits
 from ge_mlir.dialects.ascend.rules import (
     broadcast_position,
     broadcast_shapes,
@@ -122,6 +123,16 @@ class Reshape(AscendOp):
 
     def compute(self, x: Array, shape: Array) -> Array:
         return x.reshape(dims.evaluate_shape(self._resolve(x.shape, _listed(shape)), {}))
+
+    def element(self, position: Position, read: Reader) -> Scalar:
+        source, target = self.x.type.shape, self.y.type.shape
+        if not only_splits(source, target):
+            raise NotNative("it merges axes")
+        place = [ZERO] * len(source)
+        for (axis,), parts in axis_groups(source, target) or ():
+            for part in parts:
+                place[axis] = place[axis] * target[part] + position[part]
+        return read(self.x, tuple(place))
 
 
 @ascend_op

@@ -1,4 +1,4 @@
-// RUN: ge-opt %s --split-input-file -p ge-fuse-matmul | filecheck %s
+// RUN: ge-opt %s --split-input-file -p ge-fuse-matmul,ge-fold-affine | filecheck %s
 
 // CHECK: %y = ascend.BatchMatMulV2(%x, %x, %bias) {adj_x2 = true}
 // CHECK-NEXT: ascend.NetOutput(%y)

@@ -1,4 +1,4 @@
-// RUN: ge-opt %s --split-input-file -p ge-fuse-conv | filecheck %s
+// RUN: ge-opt %s --split-input-file -p ge-fold-affine,ge-absorb-pads | filecheck %s
 
 // CHECK: ascend.Const {value = [2.0, 6.0]} : !ascend.tensor<[2, 1, 1, 1], f32>
 // CHECK: ascend.Const {value = [0.0, -2.0]} : !ascend.tensor<[2], f32>

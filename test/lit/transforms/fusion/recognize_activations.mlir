@@ -1,5 +1,5 @@
-// RUN: ge-opt %s -p ge-recognize-gelu | filecheck %s
-// RUN: sed 's/1.4142135/1.5/' %s | ge-opt -p ge-recognize-gelu | filecheck %s --check-prefix=OTHER
+// RUN: ge-opt %s -p ge-recognize-activations | filecheck %s
+// RUN: sed 's/1.4142135/1.5/' %s | ge-opt -p ge-recognize-activations | filecheck %s --check-prefix=OTHER
 
 // CHECK: ascend.Graph
 // CHECK-NEXT: %y = ascend.GeluV2(%x)

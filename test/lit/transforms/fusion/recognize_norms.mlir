@@ -1,5 +1,5 @@
-// RUN: ge-opt %s -p ge-recognize-layernorm | filecheck %s
-// RUN: sed 's/Square(%%centred)/Square(%%x)/' %s | ge-opt -p ge-recognize-layernorm | filecheck %s --check-prefix=OTHER
+// RUN: ge-opt %s -p ge-recognize-norms | filecheck %s
+// RUN: sed 's/Square(%%centred)/Square(%%x)/' %s | ge-opt -p ge-recognize-norms | filecheck %s --check-prefix=OTHER
 
 // CHECK: ascend.Graph
 // CHECK-NEXT: %y = ascend.LayerNorm(%x, %gamma, %beta) {begin_norm_axis = 1, epsilon = 0.25}

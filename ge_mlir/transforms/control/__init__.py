@@ -1,0 +1,1 @@
+"""Steering the passes and watching them: switches, dumps, counts and checks."""

@@ -1,0 +1,1 @@
+"""Moving views out of the way of the ops that compute."""
