@@ -78,7 +78,8 @@ def cancel_around_elementwise(op: ops.Transpose, b: Rewriter) -> Value | None:
 
 @pattern(ops.ConcatV2)
 def sink_through_concat(op: ops.ConcatV2, b: Rewriter) -> Value | None:
-    if (order := _order_among(op.x, op)) is None:
+    # A constant part is a class token, ahead of patches that are meant to stay transposed.
+    if any(producer(part, ops.Const) for part in op.x) or not (order := _order_among(op.x, op)):
         return None
     parts = [_untransposed(part, order, b) for part in op.x]
     result = b.transpose(b.concat(parts, order[op.axis]), order)
