@@ -101,8 +101,10 @@ class Problems:
 
     def __init__(self) -> None:
         self._nodes: dict[str, list[str]] = defaultdict(list)
+        self._order: list[str] = []
 
     def add(self, name: str, what: str) -> None:
+        self._order.append(name)
         self._nodes[what].append(name)
 
     @contextmanager
@@ -112,8 +114,8 @@ class Problems:
         try:
             yield
         except UnsupportedOps as inner:
-            for what, names in inner.nodes.items():
-                self._nodes[what] += names
+            for problem in inner.problems:
+                self.add(*problem)
         except GeError as error:
             if error.status is not Status.UNSUPPORTED:
                 raise error.within(place) from None
@@ -123,7 +125,7 @@ class Problems:
 
     def raise_any(self) -> None:
         if self._nodes:
-            raise unsupported_ops(self._nodes)
+            raise unsupported_ops(self._nodes, self._order)
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:
