@@ -7,40 +7,53 @@ from ge_mlir.core.errors import GeError, GeWarning, Status
 from ge_mlir.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from ge_mlir import es
+    from ge_mlir import acl, es
     from ge_mlir.api.building.builder import GraphBuilder
     from ge_mlir.api.building.holders import TensorHolder, VariableHolder
     from ge_mlir.api.graph import Graph, TensorSpec, load
     from ge_mlir.api.model import Model, compile, load_model
     from ge_mlir.api.summary import Summary
+    from ge_mlir.api.tensor_data import Placement, TensorData
+    from ge_mlir.api.tensors import GraphTensor, Tensor, TensorDesc
 
 # Imported on first use, so that a tool which needs only the dialects does not wait for LLVM.
 _HOMES = {
     "Graph": "api.graph",
     "GraphBuilder": "api.building.builder",
-    "TensorHolder": "api.building.holders",
-    "VariableHolder": "api.building.holders",
+    "GraphTensor": "api.tensors",
     "Model": "api.model",
+    "Placement": "api.tensor_data",
     "Summary": "api.summary",
+    "Tensor": "api.tensors",
+    "TensorData": "api.tensor_data",
+    "TensorDesc": "api.tensors",
+    "TensorHolder": "api.building.holders",
     "TensorSpec": "api.graph",
+    "VariableHolder": "api.building.holders",
     "compile": "api.model",
     "load": "api.graph",
     "load_model": "api.model",
 }
-_MODULES = ("es",)
+_MODULES = ("acl", "es")
 
 __all__ = [
     "GeError",
     "GeWarning",
     "Graph",
     "GraphBuilder",
+    "GraphTensor",
     "Model",
+    "Placement",
     "Status",
     "Summary",
+    "Tensor",
+    "TensorData",
+    "TensorDesc",
     "TensorHolder",
     "TensorSpec",
     "VariableHolder",
     "__version__",
+    "acl",
     "compile",
     "es",
     "load",

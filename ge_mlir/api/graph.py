@@ -50,7 +50,7 @@ class Origin:
     can cut it at any of them."""
 
     def __init__(self, source: Any, request: Request) -> None:
-        self.source = Path(source).resolve() if isinstance(source, str | os.PathLike) else source
+        self.source = Path(source).absolute() if isinstance(source, str | os.PathLike) else source
         self.request = request
         self._stamp = self._stamp_now()
 

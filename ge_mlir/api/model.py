@@ -27,13 +27,23 @@ Progress: TypeAlias = Callable[[str], object]
 """Is told what is being done, now and then."""
 
 
+def _quiet(doing: str) -> None:
+    pass
+
+
 class Model:
     """A compiled model, loaded onto the emulated device. `str` gives its lowered text."""
 
-    def __init__(self, module: ModuleOp, options: Options, progress: Progress) -> None:
+    def __init__(
+        self,
+        module: ModuleOp,
+        options: Options,
+        progress: Progress = _quiet,
+        variables: Variables | None = None,
+    ) -> None:
         self._module = module
-        self.variables = Variables()
-        """The model's own, by name. They start from their initial values at each load."""
+        self.variables = Variables() if variables is None else variables
+        """By name. They are the model's own, and start from their initial values at each load."""
         self._executor = Executor(
             module,
             options,
@@ -67,8 +77,15 @@ class Model:
         return print_module(self._module)
 
 
-def build(source: Any, keywords: Mapping[str, object], progress: Progress) -> Model:
+def build(source: Any, keywords: Mapping[str, object], progress: Progress = _quiet) -> Model:
     options = Options().updated(keywords)
+    return Model(lowered(source, options, keywords, progress), options, progress)
+
+
+def lowered(
+    source: Any, options: Options, keywords: Mapping[str, object] = {}, progress: Progress = _quiet
+) -> ModuleOp:
+    """`keywords` are the options that were asked for, which a compiled source may rule out."""
     progress("reading the model")
     if isinstance(source, Graph):
         module = source.module.clone()
@@ -80,7 +97,7 @@ def build(source: Any, keywords: Mapping[str, object], progress: Progress) -> Mo
         compilation = Compilation(options)
         compilation.observers.append(lambda step, *_: progress(f"running passes: {step.name}"))
         compile_module(module, compilation)
-    return Model(module, options, progress)
+    return module
 
 
 def _refuse_compile_options(keywords: Mapping[str, object], source: object) -> None:
@@ -92,7 +109,7 @@ def _refuse_compile_options(keywords: Mapping[str, object], source: object) -> N
 
 def compile(graph_or_path: Any, **options: object) -> Model:
     """Compile a graph, a model file or an `onnx.ModelProto`. What is already compiled is loaded."""
-    return build(graph_or_path, options, lambda doing: None)
+    return build(graph_or_path, options)
 
 
 def load_model(path: PathLike, **options: object) -> Model:
@@ -101,4 +118,4 @@ def load_model(path: PathLike, **options: object) -> Model:
     _refuse_compile_options(options, path)
     if not is_lowered(module := read_source(path, Request())):
         raise GeError(f"'{path}' is not compiled yet", "open it with ge.compile")
-    return Model(module, settings, lambda doing: None)
+    return Model(module, settings)

@@ -1,7 +1,8 @@
 """The storage of variables, and running a model that reads and updates it."""
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,23 @@ from ge_mlir.core.weights import Weight
 from ge_mlir.dialects.ascend import TensorType
 from ge_mlir.dialects.ascend.folding import constant_array
 from ge_mlir.dialects.ascend.ops.state import VARIABLE_PREFIX, Variable, can_hold
+from ge_mlir.dialects.exe.base import Buffer
 from ge_mlir.runtime.executor import Executor
+from ge_mlir.runtime.forks import watch_forks
 from ge_mlir.runtime.inputs import Inputs
 
 
 class UnknownVariable(GeError, KeyError):
     """Also a KeyError, so that `in` and `get` work as on any mapping."""
+
+
+class _Guard:
+    def __init__(self) -> None:
+        self.after_fork()
+        watch_forks(self)
+
+    def after_fork(self) -> None:
+        self.lock = threading.RLock()
 
 
 class Variables(Mapping[str, Array]):
@@ -30,7 +42,7 @@ class Variables(Mapping[str, Array]):
     def __init__(self) -> None:
         self._types: dict[str, TensorType] = {}
         self._values: dict[str, Array] = {}
-        self._lock = threading.RLock()
+        self._guard = _Guard()
 
     def __iter__(self) -> Iterator[str]:
         return iter(list(self._values))
@@ -42,7 +54,7 @@ class Variables(Mapping[str, Array]):
         return name in self._values
 
     def __getitem__(self, name: str) -> Array:
-        with self._lock:
+        with self._guard.lock:
             return self._held(name).copy()
 
     def __setitem__(self, name: str, value: Any) -> None:
@@ -50,12 +62,12 @@ class Variables(Mapping[str, Array]):
 
     def update(self, values: Mapping[str, Any]) -> None:
         """Set several variables: all of them, or none if one does not fit."""
-        with self._lock:
+        with self._guard.lock:
             self._values |= {name: self._fitted(name, value) for name, value in values.items()}
 
     def save(self, path: PathLike) -> None:
         """Write the values, as they are between two runs, to a safetensors file."""
-        with self._lock, write_atomically(path) as file:
+        with self._guard.lock, write_atomically(path) as file:
             write_named(file, {name: Weight.of(held) for name, held in self._values.items()}, {})
 
     def restore(self, path: PathLike) -> None:
@@ -86,7 +98,7 @@ class Variables(Mapping[str, Array]):
     def _declare(self, module: ModuleOp) -> list[str]:
         """Take in the variables of `module`. One that is here already keeps its value."""
         found = [op for op in module.walk() if isinstance(op, Variable)]
-        with self._lock:
+        with self._guard.lock:
             for op in found:
                 if (held := self._values.get(op.shared_name)) is not None:
                     given = TensorType.of(held.shape, DType.of(held.dtype))
@@ -116,7 +128,12 @@ class StatefulRun:
         main = executor.program.main
         self._read = {key: self._lifted[key] for key in main.input_names if key in self._lifted}
         self._updated = {key: self._lifted[key] for key in main.output_names if key in self._lifted}
-        self._input_names = [key for key in main.input_names if key not in self._lifted]
+        self.input_types = self._element_types(main.input_names, main.inputs)
+        self.output_types = self._element_types(main.output_names, main.outputs)
+
+    def _element_types(self, names: Sequence[str], values: Sequence[Buffer]) -> dict[str, DType]:
+        pairs = zip(names, values)
+        return {name: value.type.dtype for name, value in pairs if name not in self._lifted}
 
     def visible(self, specs: list[TensorSpec]) -> list[TensorSpec]:
         return [spec for spec in specs if spec.name not in self._lifted]
@@ -124,18 +141,27 @@ class StatefulRun:
     def run(self, inputs: Inputs) -> dict[str, Array]:
         if not self._lifted:
             return self._executor.run(inputs)
-        variables, given = self._variables, self._by_name(inputs)
-        with variables._lock:
+        return self._with_variables(self._executor.run, self.by_name(inputs))
+
+    def _with_variables(
+        self, run: Callable[[Inputs], dict[str, Array]], inputs: Mapping[str, Any]
+    ) -> dict[str, Array]:
+        variables = self._variables
+        with variables._guard.lock if self._lifted else nullcontext():
             held = {key: variables._held(name) for key, name in self._read.items()}
-            outputs = self._executor.run({**given, **held})
+            outputs = run({**inputs, **held})
             variables._values |= {name: outputs.pop(key) for key, name in self._updated.items()}
         return outputs
 
-    def _by_name(self, inputs: Inputs) -> Mapping[str, Any]:
+    def by_name(self, inputs: Inputs) -> Mapping[str, Any]:
+        names = self.input_types
         if isinstance(inputs, Mapping):
-            return inputs
-        listed = inputs if isinstance(inputs, list | tuple) else [inputs]
-        if len(listed) != len(self._input_names):
-            hint = f"the model takes {quote_names(self._input_names) or 'no inputs'}"
-            raise GeError(f"expected {len(self._input_names)} inputs, but got {len(listed)}", hint)
-        return dict(zip(self._input_names, listed))
+            if inputs.keys() >= names.keys():
+                return inputs
+            problem = f"missing input {quote_names(name for name in names if name not in inputs)}"
+        else:
+            listed = inputs if isinstance(inputs, list | tuple) else [inputs]
+            if len(listed) == len(names):
+                return dict(zip(names, listed))
+            problem = f"expected {len(names)} inputs, but got {len(listed)}"
+        raise GeError(problem, f"the model takes {quote_names(names) or 'no inputs'}")

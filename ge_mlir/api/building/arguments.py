@@ -6,23 +6,14 @@ from typing import Any
 import numpy as np
 from xdsl.ir import SSAValue
 
+from ge_mlir.api.tensors import element_type
 from ge_mlir.core.dims import Expr
-from ge_mlir.core.dtypes import DTYPES, Array, DType
+from ge_mlir.core.dtypes import Array, DType
 from ge_mlir.core.errors import GeError
 from ge_mlir.core.weights import Weight
 from ge_mlir.dialects.ascend import AscendOp, Builder, Value
 from ge_mlir.dialects.kinds import DTYPE
 from ge_mlir.dialects.literals import TENSOR
-
-
-def element_type(dtype: Any) -> DType:
-    """From a NumPy dtype, or a spelling such as `"f16"`."""
-    if isinstance(dtype, DType) or (isinstance(dtype, str) and dtype in DTYPES):
-        return DTYPES[str(dtype)]
-    try:
-        return DType.of(dtype)
-    except TypeError:
-        raise GeError(f"{dtype!r} is not an element type", "give one like np.float32") from None
 
 
 def attributes_for(op: type[AscendOp], given: Mapping[str, Any]) -> dict[str, Any]:

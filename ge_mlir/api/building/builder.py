@@ -11,9 +11,10 @@ import numpy as np
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import Rewriter
 
-from ge_mlir.api.building.arguments import array_of, attributes_for, element_type, operands_for
+from ge_mlir.api.building.arguments import array_of, attributes_for, operands_for
 from ge_mlir.api.building.holders import TensorHolder, VariableHolder
 from ge_mlir.api.graph import Graph
+from ge_mlir.api.tensors import TensorDesc, element_type
 from ge_mlir.core import dims
 from ge_mlir.core.dims import Dim, Expr
 from ge_mlir.core.errors import GeError
@@ -48,8 +49,12 @@ class GraphBuilder:
         builder._ir = ir
         return builder
 
-    def input(self, name: str, shape: Sequence[Size], dtype: Any = np.float32) -> TensorHolder:
+    def input(
+        self, name: str, shape: Sequence[Size] | TensorDesc, dtype: Any = np.float32
+    ) -> TensorHolder:
         """The next input. A size is a number, a symbol's name, or None or -1 for a new symbol."""
+        if isinstance(shape, TensorDesc):
+            shape, dtype = shape.shape, shape.dtype
         sizes, element = _sizes(name, shape), element_type(dtype)
         return TensorHolder(self, self._ir.input(self._claim(name), sizes, element), name)
 

@@ -28,8 +28,9 @@ from ge_mlir.transforms.passes import Compilation, Pass
 class LiftVariables(Pass):
     """Makes each variable an input if it is read, and an output if it is updated.
 
-    Both are named `variable:NAME`. One `ascend.Variable` stays beside the graph, with the initial
-    value, for whoever holds the storage. Control dependencies go, as the data now orders all.
+    Both are named `variable:NAME`, and share a buffer if they have the same type. One
+    `ascend.Variable` stays beside the graph, with the initial value, for whoever holds the storage.
+    Control dependencies go, as the data now orders everything.
     """
 
     name = "ge-lift-variables"
@@ -47,11 +48,11 @@ class LiftVariables(Pass):
         before = {name: _add_argument(graph.body, op.y) for name, op in declared.items()}
         after = _thread(graph, graph.body, before)
         if declared:
-            _add_outputs(graph, {n: value for n, value in after.items() if value is not before[n]})
-            graph.names = (
-                *names,
-                *(VARIABLE_PREFIX + name for name in _drop_unread(graph, before)),
-            )
+            updated = {name: value for name, value in after.items() if value is not before[name]}
+            _add_outputs(graph, updated)
+            read = _drop_unread(graph, before)
+            graph.names = (*names, *(VARIABLE_PREFIX + name for name in read))
+            _share_buffers(graph, len(updated))
 
 
 def _declarations(graph: ops.Graph) -> dict[str, Variable]:
@@ -77,6 +78,16 @@ def _add_outputs(graph: ops.Graph, updated: dict[str, Value]) -> None:
     end = graph.net_output
     end.names = (*end.output_names, *(VARIABLE_PREFIX + name for name in updated))
     end.operands = [*end.operands, *updated.values()]
+
+
+def _share_buffers(graph: ops.Graph, count: int) -> None:
+    """Let the last `count` outputs overwrite the inputs of their names, where the types allow."""
+    end, types = graph.net_output, dict(zip(graph.names, graph.body.arg_types))
+    own = len(end.values) - count
+    updates = zip(end.names[own:], end.values[own:])
+    shared = (name if types.get(name) == value.type else "" for name, value in updates)
+    aliases = (*(end.aliases or [""] * own), *shared)
+    end.aliases = aliases if any(aliases) else ()
 
 
 def _drop_unread(graph: ops.Graph, inputs: dict[str, Value]) -> list[str]:

@@ -38,7 +38,7 @@ def pruned(
         kept = {op for op in graph.body.ops if any(isinstance(i, effects) for i in op.walk())}
     if fetches is not None:
         graph.net_output.operands = [names.tensor(name) for name in fetches]
-        graph.net_output.names = tuple(fetches)
+        graph.net_output.names, graph.net_output.aliases = tuple(fetches), ()
     if feeds is None:
         _sweep(graph, kept)
         return module

@@ -4,7 +4,7 @@
 // CHECK: ascend.Variable(%{{.*}}) {shared_name = "n"}
 // CHECK-NEXT: ascend.Graph {names = ["x", "variable:n"]} (%x: {{.*}}, %[[OLD:.*]]: !ascend.tensor<[2], f32>)
 // CHECK-NEXT: %[[NEW:.*]] = ascend.Add(%[[OLD]], %x)
-// CHECK-NEXT: ascend.NetOutput(%[[OLD]], %[[NEW]], %[[NEW]]) {names = ["output0", "output1", "variable:n"]}
+// CHECK-NEXT: ascend.NetOutput(%[[OLD]], %[[NEW]], %[[NEW]]) {names = ["output0", "output1", "variable:n"], aliases = ["", "", "variable:n"]}
 ascend.Graph (%x: !ascend.tensor<[2], f32>) {
   %zero = ascend.Const {value = 0.0} : !ascend.tensor<[2], f32>
   %n = ascend.Variable(%zero) {shared_name = "n"} : !ascend.tensor<[2], f32>
@@ -34,7 +34,7 @@ ascend.Graph () {
 // CHECK-NEXT: ascend.Yield(%[[TWICE]])
 // CHECK-NEXT: } (%[[B:.*]]: !ascend.tensor<[], i32>) {
 // CHECK-NEXT: ascend.Yield(%[[B]])
-// CHECK: ascend.NetOutput(%[[R]]) {names = ["variable:n"]}
+// CHECK: ascend.NetOutput(%[[R]]) {names = ["variable:n"], aliases = ["variable:n"]}
 ascend.Graph (%c: !ascend.tensor<[], bool>) {
   ascend.If(%c) () {
     %n = ascend.Variable() {shared_name = "n", shape = [], dtype = i32} : !ascend.tensor<[], i32>
