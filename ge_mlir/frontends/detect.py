@@ -38,9 +38,15 @@ def _is_air(path: Path, head: bytes) -> bool:
     return re.match(rb"\x3a[\x80-\xff]*[\x00-\x7f][\x0a\x22\x2a\x32]", head) is not None
 
 
+def _is_pytorch(path: Path, head: bytes) -> bool:
+    # A zip file, or a bare pickle, which the frontend refuses with the cure.
+    return re.match(rb"PK\x03\x04|\x80[\x02-\x05]", head) is not None
+
+
 FRONTENDS = [
     Frontend("AIR", _is_air, "ge_mlir.frontends.air"),
     Frontend("ONNX", _is_onnx, "ge_mlir.frontends.onnx"),
+    Frontend("PyTorch (.pt2)", _is_pytorch, "ge_mlir.frontends.pytorch"),
 ]
 
 _NOT_MODELS = [

@@ -20,7 +20,7 @@ from ge_mlir.core.errors import GeError, GeWarning, Status, quote_names
 from ge_mlir.core.options import Options
 from ge_mlir.frontends.pytorch.importer import is_arithmetic, op_name, source_name
 from ge_mlir.frontends.pytorch.table import aten
-from ge_mlir.frontends.support import UnsupportedOps, unsupported_ops
+from ge_mlir.frontends.support import unsupported_ops
 
 # These take their numbers from PyTorch's generator, so that seeding works as it does in eager.
 _DRAWS = {aten.rand, aten.randn, aten.randint, aten.randperm}
@@ -53,9 +53,8 @@ class Settings:
 class CompiledGraph:
     """`weights` are the positions of the inputs that seldom change, and so are worth packing."""
 
-    _boxed_call = True  # tells AOTAutograd to pass one list, which may be emptied
-
     def __init__(self, module: GraphModule, settings: Settings, weights: Sequence[int]) -> None:
+        self._boxed_call = True  # tells AOTAutograd to pass one list, which may be emptied
         self._inputs = module.graph.find_nodes(op="placeholder")
         self._outputs = module.graph.output_node().args[0]
         self._steps: list[Callable[[Frame], None]] = []
@@ -128,9 +127,8 @@ class CompiledGraph:
             return
         cure = "give them converters with ge_mlir.adapters.torch_backend.register_converter"
         if self._settings.strict:
-            hint = f"{cure}, or turn strict off to run them in eager PyTorch"
-            error = UnsupportedOps(unsupported_ops(self._eager).message, hint, Status.UNSUPPORTED)
-            error.nodes = self._eager
+            error = unsupported_ops(self._eager)
+            error.hint = f"{cure}, or turn strict off to run them in eager PyTorch"
             raise error
         listed = quote_names(self._eager, limit=len(self._eager))
         warnings.warn(f"these ops run in eager PyTorch: {listed}; {cure}", GeWarning, stacklevel=2)

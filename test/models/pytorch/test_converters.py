@@ -27,7 +27,7 @@ def places(*shape, below):
 
 
 def weights(x, *shape):
-    return torch.arange(math.prod(shape)).view(shape).mul(0.7).sin().to(x.dtype)
+    return torch.arange(math.prod(shape)).view(shape).double().mul(0.7).sin().to(x.dtype)
 
 
 def each(names, wrap=lambda function: function, space=aten):

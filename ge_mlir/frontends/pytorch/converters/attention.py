@@ -20,6 +20,17 @@ def _widened(b: AtenBuilder, *values: Value) -> list[Value]:
     return [b.cast(value, value.type.dtype.arithmetic) for value in values]
 
 
+def _before_repeating(b: AtenBuilder, x: Value) -> Value:
+    """Models repeat each head of the keys for the queries that share it, which is needless here."""
+    spread = x.owner.x.owner if isinstance(x.owner, ops.Reshape) else None
+    if isinstance(spread, ops.BroadcastTo) and spread.x.type.rank == x.type.rank + 1 >= 4:
+        *lead, heads, times, length, depth = spread.y.type.shape
+        is_repeat = spread.x.type.shape == (*lead, heads, 1, length, depth)
+        if is_repeat and x.type.shape == (*lead, heads * times, length, depth):
+            return b.squeeze(spread.x, [-3])
+    return x
+
+
 def _attend(
     b: AtenBuilder,
     operands: Sequence[Value],
@@ -28,6 +39,9 @@ def _attend(
     scale: Number | None,
 ) -> tuple[Value, Term]:
     """The result, and the scores."""
+    unshared = [_before_repeating(b, x) for x in operands[1:]]
+    if unshared[0].type.shape[:-1] == unshared[1].type.shape[:-1]:
+        operands = [operands[0], *unshared]
     query, key, value = _widened(b, *operands)
     if not isinstance(scale, int | float | None):
         query, scale = b(ops.Mul, query, b.tensor(scale, query.type.dtype)), 1
