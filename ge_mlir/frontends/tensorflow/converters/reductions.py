@@ -1,0 +1,137 @@
+"""Reductions, scans, searches and products."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ge_mlir.core.dtypes import DType
+from ge_mlir.core.errors import unsupported
+from ge_mlir.dialects.ascend import AscendOp, Builder, Value, ops
+from ge_mlir.dialects.ascend.base import OPS
+from ge_mlir.dialects.ascend.rules import ints_of
+from ge_mlir.frontends.layers import products, tensors
+from ge_mlir.frontends.tensorflow.node import Node, converts
+
+_REDUCTIONS: dict[str, type[AscendOp]] = {
+    name: OPS[f"Reduce{name}"] for name in ("All", "Any", "Max", "Mean", "Min", "Prod", "Sum")
+}
+
+
+@converts(*_REDUCTIONS)
+def reduction(node: Node, b: Builder) -> Value:
+    x, known = node[0], ints_of(node[1])
+    # TensorFlow lets an axis be named twice.
+    axes = node[1] if known is None else sorted({a + x.type.rank * (a < 0) for a in known})
+    return b(_REDUCTIONS[node.op_type], x, axes, keep_dims=node.get("keep_dims", False))
+
+
+@converts("EuclideanNorm")
+def euclidean_norm(node: Node, b: Builder) -> Value:
+    keep = node.get("keep_dims", False)
+    return b(ops.Sqrt, b(ops.ReduceSum, b(ops.Square, node[0]), node[1], keep_dims=keep))
+
+
+@converts("L2Loss")
+def l2_loss(node: Node, b: Builder) -> Value:
+    return b(ops.Mul, b(ops.ReduceSum, b(ops.Square, node[0]), range(node[0].type.rank)), 0.5)
+
+
+@converts("ArgMax", "ArgMin")
+def arg_extreme(node: Node, b: Builder) -> Value:
+    op = ops.ArgMaxV2 if node.op_type == "ArgMax" else ops.ArgMin
+    return b.cast(b(op, node[0], node[1]), node.dtype("output_type", DType.I64))
+
+
+@converts("Cumsum", "Cumprod")
+def scan(node: Node, b: Builder) -> Value:
+    flags = {name: node.get(name, False) for name in ("exclusive", "reverse")}
+    return b(OPS[node.op_type], node[0], node[1], **flags)
+
+
+@converts("Softmax", "LogSoftmax")
+def softmax(node: Node, b: Builder) -> Value:
+    return b(OPS[f"{node.op_type}V2"], node[0])
+
+
+@converts("TopKV2")
+def top_k(node: Node, b: Builder) -> Sequence[Value]:
+    values, indices = b.results(ops.TopKV2, node[0], node[1])
+    return values, b.cast(indices, node.dtype("index_type", DType.I32))
+
+
+@converts("Unique", "UniqueWithCounts")
+def unique(node: Node, b: Builder) -> Sequence[Value]:
+    values, _, *counted = b.results(ops.Unique, node[0], sorted=False)
+    return [values, *(b.cast(value, node.dtype("out_idx", DType.I32)) for value in counted)]
+
+
+@converts("LowerBound", "UpperBound")
+def search(node: Node, b: Builder) -> Value:
+    places = b(ops.SearchSorted, node[0], node[1], right=node.op_type == "UpperBound")
+    return b.cast(places, node.dtype("out_type", DType.I32))
+
+
+@converts("Bucketize")
+def bucketize(node: Node, b: Builder) -> Value:
+    x, edges = b.cast(node[0], DType.F64), np.array(node.get("boundaries"), np.float64)
+    passed = b(ops.GreaterEqual, b.unsqueeze(x, [-1]), edges)
+    return b(ops.ReduceSum, b.cast(passed, DType.I32), [-1])
+
+
+@converts("ListDiff")
+def list_difference(node: Node, b: Builder) -> Sequence[Value]:
+    x = node.array(0)
+    kept = np.flatnonzero(~np.isin(x, node.array(1)))
+    return b.constant(x[kept]), b.constant(kept, node.dtype("out_idx", DType.I32))
+
+
+@converts("Bincount", "DenseBincount")
+def bincount(node: Node, b: Builder) -> Value:
+    """Counts along the last axis. Empty weights stand for ones, and large numbers are dropped."""
+    x, weights = node[0], node[2]
+    if node.op_type == "Bincount":
+        x, weights = b.reshape(x, [x.type.size]), b.reshape(weights, [weights.type.size])
+    if weights.type.size != 0 and weights.type.rank != x.type.rank:
+        raise unsupported("weights of another rank than the numbers")
+    bins = b(ops.Range, b.constant(0, x.type.dtype), b.cast(node[1], x.type.dtype), b.constant(1, x.type.dtype))
+    hits = b.cast(b(ops.Equal, b.unsqueeze(x, [-1]), bins), weights.type.dtype)
+    if node.get("binary_output", False):
+        return b(ops.Minimum, b(ops.ReduceSum, hits, [-2]), 1)
+    if weights.type.size != 0:
+        hits = b(ops.Mul, hits, b.unsqueeze(weights, [-1]))
+    return b(ops.ReduceSum, hits, [-2])
+
+
+@converts("MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
+def matmul(node: Node, b: Builder) -> Value:
+    flags = ("transpose_a", "transpose_b") if node.op_type == "MatMul" else ("adj_x", "adj_y")
+    left, right = (node.get(flag, False) for flag in flags)
+    x, y = (b.cast(value, node.dtype("Tout", value.type.dtype)) for value in node.inputs)
+    return b(ops.BatchMatMulV2, x, y, adj_x1=left, adj_x2=right)
+
+
+@converts("Einsum")
+def einsum(node: Node, b: Builder) -> Value:
+    return products.einsum(b, node.get("equation"), node.inputs)
+
+
+@converts("MatrixInverse")
+def inverse(node: Node, b: Builder) -> Value:
+    x, rank = node[0], node[0].type.rank
+    if node.get("adjoint", False):
+        x = b.transpose(x, [*range(rank - 2), rank - 1, rank - 2])
+    return b(ops.MatrixInverse, x)
+
+
+@converts("MatrixDeterminant")
+def determinant(node: Node, b: Builder) -> Value:
+    return b(ops.MatrixDeterminant, node[0])
+
+
+@converts("MatrixBandPart")
+def band(node: Node, b: Builder) -> Value:
+    x: Value = node[0]
+    (below,), (above,) = node.ints(1), node.ints(2)
+    if below >= 0:
+        x = tensors.trilu(b, x, -below, upper=True)
+    return x if above < 0 else tensors.trilu(b, x, above, upper=False)

@@ -1,0 +1,228 @@
+"""Constants, and ops that reshape, join, cut and pad tensors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from ge_mlir.core import dims
+from ge_mlir.core.dtypes import Array, DType
+from ge_mlir.core.errors import GeError, unsupported
+from ge_mlir.dialects.ascend import Builder, Value, ops
+from ge_mlir.dialects.ascend.folding import constant_scalar
+from ge_mlir.core.limits import check_nodes
+from ge_mlir.dialects.ascend.rules import broadcast_shapes, dims_of, normalize_axis, require
+from ge_mlir.frontends.layers import tensors
+from ge_mlir.frontends.tensorflow.items import Item, Variable
+from ge_mlir.frontends.tensorflow.node import Node, converts
+
+
+@converts("Const", "HostConst")
+def constant(node: Node, b: Builder) -> Value | Array:
+    array: Array = node.get("value")
+    return array if array.dtype == object else b.constant(array)
+
+
+@converts("Placeholder", "PlaceholderV2")
+def placeholder(node: Node, b: Builder) -> Value:
+    raise unsupported("nothing feeds it")
+
+
+@converts("Identity")
+def identity(node: Node, b: Builder) -> Item:
+    item: Item = node.inputs[0]
+    # A variable's own snapshot shares its memory, and so sees later updates.
+    is_snapshot = isinstance(item, Variable) and node.name.endswith("/read") and item.is_reference
+    return item if is_snapshot else node.importer.dereferenced(item)
+
+
+@converts(
+    *"""CheckNumerics CheckNumericsV2 DebugIdentity DeepCopy EnsureShape GuaranteeConst LoopCond
+    PlaceholderWithDefault PreventGradient Print RefIdentity Snapshot StopGradient""".split()
+)
+def first_input(node: Node, b: Builder) -> Item:
+    item: Item = node.inputs[0]
+    return item
+
+
+@converts("IdentityN")
+def all_inputs(node: Node, b: Builder) -> Sequence[Item]:
+    return node.inputs
+
+
+@converts("Shape", "ShapeN")
+def shape(node: Node, b: Builder) -> Sequence[Value]:
+    return [b(ops.Shape, x, dtype=node.dtype("out_type", DType.I32)) for x in node.inputs]
+
+
+@converts("Size")
+def size(node: Node, b: Builder) -> Value:
+    return b.constant(node[0].type.size, node.dtype("out_type", DType.I32))
+
+
+@converts("Rank")
+def rank(node: Node, b: Builder) -> Value:
+    return b.constant(node[0].type.rank, DType.I32)
+
+
+@converts("Reshape")
+def reshape(node: Node, b: Builder) -> Value:
+    return b(ops.Reshape, node[0], node[1])
+
+
+@converts("ExpandDims")
+def expand_dims(node: Node, b: Builder) -> Value:
+    return b.unsqueeze(node[0], node.ints(1))
+
+
+@converts("Squeeze")
+def squeeze(node: Node, b: Builder) -> Value:
+    shape = node[0].type.shape
+    axes = node.get("squeeze_dims", []) or [axis for axis, size in enumerate(shape) if size == 1]
+    return b.squeeze(node[0], axes)
+
+
+@converts("Transpose", "ConjugateTranspose")
+def transpose(node: Node, b: Builder) -> Value:
+    return b.transpose(node[0], node.ints(1))
+
+
+@converts("InvertPermutation")
+def invert_permutation(node: Node, b: Builder) -> Value:
+    return b.constant(np.argsort(node.ints(0)), node[0].type.dtype)
+
+
+@converts("Fill")
+def fill(node: Node, b: Builder) -> Value:
+    shape, value = dims_of(node[0]), constant_scalar(node[1])
+    if shape is None or value is None:
+        return b(ops.BroadcastTo, node[1], node[0])
+    return b.full(shape, value, node[1].type.dtype)
+
+
+@converts("ZerosLike", "OnesLike")
+def fill_like(node: Node, b: Builder) -> Value:
+    return b.full(node[0].type.shape, int(node.op_type == "OnesLike"), node[0].type.dtype)
+
+
+@converts("BroadcastTo")
+def broadcast_to(node: Node, b: Builder) -> Value:
+    return b(ops.BroadcastTo, node[0], node[1])
+
+
+@converts("BroadcastArgs")
+def broadcast_arguments(node: Node, b: Builder) -> Value:
+    shapes = broadcast_shapes(node.sizes(0), node.sizes(1))
+    return b.constant(np.array(shapes, object), node[0].type.dtype)
+
+
+@converts("Tile")
+def tile(node: Node, b: Builder) -> Value:
+    return b(ops.Tile, node[0], node[1])
+
+
+@converts("Range")
+def range_(node: Node, b: Builder) -> Value:
+    if node[0].type.dtype.is_float and all(node.known(x) is not None for x in node.inputs):
+        return b.constant(node.known(b(ops.Range, *node.inputs)))
+    return b(ops.Range, *node.inputs)
+
+
+@converts("LinSpace")
+def linspace(node: Node, b: Builder) -> Value:
+    start, stop, count = (node.array(position) for position in range(3))
+    return b.constant(np.linspace(start, stop, int(count)), node[0].type.dtype)
+
+
+@converts("ConcatV2", "Concat")
+def concat(node: Node, b: Builder) -> Value:
+    position = 0 if node.op_type == "Concat" else len(node.inputs) - 1
+    values = [value for place, value in enumerate(node.inputs) if place != position]
+    return b.concat(values, *node.ints(position))
+
+
+@converts("Pack")
+def pack(node: Node, b: Builder) -> Value:
+    return tensors.stack(b, node.inputs, node.get("axis", 0))
+
+
+@converts("Unpack")
+def unpack(node: Node, b: Builder) -> Sequence[Value]:
+    x, count = node[0], node.get("num")
+    axis, shape = normalize_axis(node.get("axis", 0), x.type.rank), list(x.type.shape)
+    shape[axis] = count
+    check_nodes(count)
+    return tensors.unstack(b, b.reshape(x, shape), axis)
+
+
+@converts("Split")
+def split(node: Node, b: Builder) -> Sequence[Value]:
+    x, count = node[1], node.get("num_split")
+    axis = normalize_axis(node.ints(0)[0], x.type.rank)
+    require(count > 0, "num_split must be positive")
+    check_nodes(count)
+    return tensors.split(b, x, axis, [x.type.shape[axis] // count] * count)
+
+
+@converts("SplitV")
+def split_unevenly(node: Node, b: Builder) -> Sequence[Value]:
+    x = node[0]
+    axis = normalize_axis(node.ints(2)[0], x.type.rank)
+    listed = node.known(node[1])
+    sizes = node.sizes(1) if listed is None else listed.reshape(-1).tolist()
+    rest = x.type.shape[axis] - dims.total(size for size in sizes if size != -1)
+    return tensors.split(b, x, axis, [rest if size == -1 else size for size in sizes])
+
+
+@converts("Pad", "PadV2", "MirrorPad")
+def pad(node: Node, b: Builder) -> Value:
+    mode = node.get("mode").lower() if node.op_type == "MirrorPad" else "constant"
+    paddings = b.reshape(node[1], [node[1].type.size])
+    return b(ops.PadV3, node[0], paddings, node.optional(2), mode=mode)
+
+
+@converts("ReverseV2")
+def reverse(node: Node, b: Builder) -> Value:
+    return tensors.flip(b, node[0], node.ints(1))
+
+
+@converts("OneHot")
+def one_hot(node: Node, b: Builder) -> Value:
+    indices, (depth,) = b.cast(node[0], DType.I64), node.sizes(1)
+    axis = normalize_axis(node.get("axis", -1), indices.type.rank + 1)
+    spread = b.unsqueeze(indices, [axis])
+    shape = [depth if place == axis else 1 for place in range(spread.type.rank)]
+    return b(ops.SelectV2, b(ops.Equal, spread, tensors.iota(b, shape, axis)), node[2], node[3])
+
+
+@converts("MatrixDiag", "MatrixDiagV2", "MatrixDiagV3")
+def diagonal_matrix(node: Node, b: Builder) -> Value:
+    x, padding = node[0], node.optional(4, 0)
+    size = x.type.shape[-1]
+    if len(node.inputs) > 1:
+        extents = {*node.sizes(2), *node.sizes(3)}
+        if set(node.ints(1)) != {0} or not extents <= {-1, size}:
+            raise unsupported("other than the main diagonal of a square matrix")
+    return b(ops.SelectV2, _is_diagonal(b, size, size), b.unsqueeze(x, [-1]), padding)
+
+
+@converts("MatrixSetDiag", "MatrixSetDiagV2", "MatrixSetDiagV3")
+def set_diagonal(node: Node, b: Builder) -> Value:
+    x, (rows, columns) = node[0], node[0].type.shape[-2:]
+    if len(node.inputs) > 2 and set(node.ints(2)) != {0}:
+        raise unsupported("other than the main diagonal")
+    values = tensors.pad(b, node[1], {node[1].type.rank - 1: (0, rows - node[1].type.shape[-1])})
+    return b(ops.SelectV2, _is_diagonal(b, rows, columns), b.unsqueeze(values, [-1]), x)
+
+
+@converts("MatrixDiagPart", "MatrixDiagPartV2", "MatrixDiagPartV3")
+def diagonal(node: Node, b: Builder) -> Value:
+    x, (*batch, rows, columns) = node[0], node[0].type.shape
+    if len(node.inputs) > 1 and set(node.ints(1)) != {0}:
+        raise unsupported("other than the main diagonal")
+    places = b(ops.Mul, tensors.iota(b, [dims.minimum(rows, columns)], 0), columns + 1)
+    return b(ops.GatherV2, b.reshape(x, [*batch, rows * columns]), places, -1)
+
+
+def _is_diagonal(b: Builder, rows: dims.Dim, columns: dims.Dim) -> Value:
+    return b(ops.Equal, *(tensors.iota(b, [rows, columns], axis) for axis in (0, 1)))

@@ -1,0 +1,168 @@
+"""Converting a function's nodes in the order in which they run, with calls inlined."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ge_mlir.core.errors import GeError, Status, unsupported
+from ge_mlir.core.limits import check_nesting, check_nodes
+from ge_mlir.dialects.ascend import Builder, Value, ops
+from ge_mlir.frontends.nodes import MALFORMED
+from ge_mlir.frontends.support import UnsupportedOps, unsupported_ops
+from ge_mlir.frontends.tensorflow.converters.strings import on_strings
+from ge_mlir.frontends.tensorflow.graph import Function, NodeDef, Tensor
+from ge_mlir.frontends.tensorflow.items import Item, Resource, Variable
+from ge_mlir.frontends.tensorflow.node import Node, converts
+from ge_mlir.frontends.tensorflow.reader import Model
+from ge_mlir.frontends.tensorflow.writes import CALLS, WRITERS
+
+_PASSING = {*CALLS, "Identity", "IdentityN", "RefIdentity"}
+"""Ops that hand their inputs on as they are, whatever they are."""
+_READING = {"ReadVariableOp", "ResourceGather", "LookupTableFindV2", "VarIsInitializedOp"}
+
+
+@dataclass
+class State:
+    """What loading a model leaves behind."""
+
+    resources: dict[str, Resource] = field(default_factory=dict)
+    written: Collection[str] = ()
+    """The variables that are not frozen."""
+
+
+def failure_among(items: Iterable[Any]) -> UnsupportedOps | None:
+    """One error for all the unsupported nodes behind `items`."""
+    failures = list({id(item): item for item in items if isinstance(item, UnsupportedOps)}.values())
+    if len(failures) < 2:
+        return failures[0] if failures else None
+    merged: dict[str, dict[str, None]] = defaultdict(dict)
+    for failure in failures:
+        for what, names in failure.nodes.items():
+            merged[what] |= dict.fromkeys(names)
+    joined = {what: list(names) for what, names in merged.items()}
+    return next((f for f in failures if f.nodes == joined), None) or unsupported_ops(joined)
+
+
+class Importer:
+    """While it `is_loading`, it runs the restore and init ops: writes take effect at once."""
+
+    def __init__(self, model: Model, state: State, is_loading: bool = False) -> None:
+        self.model, self.state, self.is_loading = model, state, is_loading
+        self.builder = Builder.new_graph()
+        self._depth = self._converted = 0
+
+    def function(self, reference: str | Function) -> Function:
+        return reference if isinstance(reference, Function) else self.model.library[reference]
+
+    def call(self, function: Function, arguments: Sequence[Item]) -> list[Item]:
+        """Convert `function` at the builder's place. Raises if a target is unsupported."""
+        if len(arguments) != len(function.arguments):
+            raise GeError(f"it passes {len(arguments)} of {len(function.arguments)} arguments")
+        given = dict(zip(function.arguments, arguments))
+        done: dict[str, Sequence[Item] | UnsupportedOps] = {}
+
+        def item(tensor: Tensor) -> Item:
+            if tensor in given:
+                return given[tensor]
+            if isinstance(results := done[tensor.node], UnsupportedOps):
+                return results
+            if tensor.port < len(results):
+                return results[tensor.port]
+            op = function.nodes[tensor.node].op
+            return unsupported_ops({f"{op} (output {tensor.port})": [tensor.node]})
+
+        with self._nested():
+            for node in function.schedule:
+                waited = None if self.is_loading else failure_among(map(done.get, node.after))
+                done[node.name] = self._run(node, list(map(item, node.inputs)), waited)
+        results = list(map(item, function.results))
+        if failure := failure_among(map(done.get, function.targets)):
+            raise failure_among([failure, *results]) or failure
+        return results
+
+    @contextmanager
+    def _nested(self) -> Iterator[None]:
+        check_nesting(self._depth + 1)
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
+
+    def _run(
+        self, node: NodeDef, inputs: list[Item], waited: UnsupportedOps | None
+    ) -> Sequence[Item] | UnsupportedOps:
+        self._converted += 1
+        check_nodes(self._converted)
+        is_call = node.op in self.model.library
+        is_passing = is_call or node.op in _PASSING
+        causes: list[object] = [waited] if is_passing else [waited, *inputs]
+        if not is_call and node.op not in converts:
+            causes.append(unsupported_ops({node.op: [node.name]}))
+        failure = failure_among(causes)
+        place = f"node {node.name!r} ({node.op})"
+        try:
+            if failure is None:
+                with self.builder.named(node.name):
+                    if is_call:
+                        return self.call(self.function(node.op), inputs)
+                    return self._convert(node, inputs)
+        except UnsupportedOps as inner:
+            failure = inner
+        except GeError as error:
+            if error.status is not Status.UNSUPPORTED:
+                raise (error if node.op in CALLS else error.within(place)) from None
+            failure = unsupported_ops({f"{node.op} ({error.message})": [node.name]})
+        except (*MALFORMED, MemoryError) as error:
+            raise GeError(f"{place} is malformed: {error}", "export the model again") from None
+        fills = self.is_loading and not is_passing and node.op not in _READING
+        if fills and inputs and isinstance(inputs[0], Resource):
+            inputs[0].failure = failure
+        return failure
+
+    def _convert(self, node: NodeDef, inputs: list[Item]) -> Sequence[Item]:
+        if node.op not in _PASSING:
+            kept = node.op in WRITERS or node.op == "IsVariableInitialized"
+            inputs = [*inputs[:kept], *map(self.dereferenced, inputs[kept:])]
+        view = Node(node.op, inputs, node.attributes, node.name, self)
+        has_strings = any(isinstance(item, np.ndarray) for item in inputs)
+        results = (on_strings if has_strings else converts[node.op])(view, self.builder)
+        return results if isinstance(results, list | tuple) else [results]
+
+    def dereferenced(self, item: Item) -> Item:
+        return self.read(item) if isinstance(item, Variable) and item.is_reference else item
+
+    def read(self, variable: Variable) -> Any:
+        if variable.failure:
+            raise variable.failure
+        if (value := variable.value) is None:
+            hint = "export a SavedModel, or freeze the graph with convert_variables_to_constants"
+            raise GeError(f"the model holds no value for the variable {variable.name!r}", hint)
+        if value.dtype == object:
+            return value
+        if self.is_loading or variable.name not in self.state.written:
+            return self.builder.constant(value)
+        if self.builder.block is self.builder.graph.body:
+            initial = self.builder.constant(value)
+            return self.builder(ops.Variable, initial, shared_name=variable.name)
+        top = Builder(self.builder.graph, self.builder.graph.body.first_op)
+        declared: Value = top(ops.Variable, top.constant(value), shared_name=variable.name)
+        shape, dtype = declared.type.shape, declared.type.dtype
+        return self.builder(ops.Variable, None, shared_name=variable.name, shape=shape, dtype=dtype)
+
+    def write(self, variable: Variable, value: Any, node: Node) -> Any:
+        """Set a variable, and give its new value."""
+        if self.is_loading:
+            if (array := node.known(value)) is None:
+                raise unsupported("an initial value that needs a loop")
+            variable.value, variable.failure = array, None
+            return value
+        if isinstance(value, np.ndarray):
+            raise unsupported("a variable of strings")
+        if variable.name not in self.state.written:
+            raise unsupported(f"{variable.name!r} is frozen, as only loading writes it")
+        return self.builder(ops.Assign, self.read(variable), value)

@@ -1,0 +1,63 @@
+"""A TensorFlow node as converters see it, and the table of converters."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from xdsl.ir import SSAValue
+
+from ge_mlir.core.dtypes import Array, DType
+from ge_mlir.core.errors import unsupported
+from ge_mlir.dialects.ascend import AscendOp, Value
+from ge_mlir.dialects.ascend.folding import compute
+from ge_mlir.dialects.ascend.ops.constants import Dims
+from ge_mlir.frontends import nodes
+from ge_mlir.frontends.tensorflow.schema import dtype_of
+
+if TYPE_CHECKING:
+    from ge_mlir.frontends.tensorflow.importer import Importer
+
+
+@dataclass(frozen=True)
+class Node(nodes.Node):
+    """Files leave out attributes that have their default, so converters state the defaults."""
+
+    name: str
+    importer: Importer
+
+    def dtype(self, name: str, default: DType | None = None) -> DType:
+        return default if default and name not in self.attributes else dtype_of(self.get(name))
+
+    def array(self, position: int) -> Array:
+        """An input that must follow from constants, however large."""
+        if (array := self.known(self[position])) is None:
+            raise unsupported(f"input {position} computed at run time")
+        return array
+
+    def known(self, item: Any) -> Array | None:
+        return evaluated(item, self.importer.is_loading) if isinstance(item, SSAValue) else item
+
+
+def evaluated(value: Value, with_effects: bool) -> Array | None:
+    """The value, if ops compute it from constants alone."""
+
+    def producers(owner: Any) -> list[Any]:
+        return [operand.owner for operand in owner.operands] if is_computable(owner) else []
+
+    def is_computable(owner: object) -> bool:
+        if not isinstance(owner, AscendOp) or isinstance(owner, Dims) or owner.regions:
+            return False
+        return with_effects or owner.is_pure
+
+    order = nodes.dependency_order([value.owner], producers)
+    if not all(map(is_computable, order)):
+        return None
+    arrays: dict[Value, Array] = {}
+    for op in order:
+        assert isinstance(op, AscendOp)
+        arrays.update(zip(op.outputs, compute(op, [arrays[operand] for operand in op.tensors])))
+    return arrays[value]
+
+
+converts: nodes.Converters[Node] = nodes.Converters()
