@@ -56,7 +56,11 @@ def choose_endpoints(model: Model, request: Request) -> Endpoints:
 
 
 def _needed_among(
-    takes: dict[str, Tensor], outputs: dict[str, Tensor], targets: list[str], model: Model, all: bool
+    takes: dict[str, Tensor],
+    outputs: dict[str, Tensor],
+    targets: list[str],
+    model: Model,
+    all: bool,
 ) -> dict[str, Tensor]:
     needed = Function(model.nodes, list(takes.values()), list(outputs.values()), targets).needed
     used = {*outputs.values(), *(t for name in needed for t in model.nodes[name].inputs)}
@@ -104,7 +108,9 @@ def _sinks(model: Model) -> dict[str, Tensor]:
     whole = Function(model.nodes, (), ())
     ends = [node.name for node in nodes if node.name not in used and node.op not in _NOT_OUTPUTS]
     # An unused alias of a constant, a variable or a branch's pivot is a leftover, and no result.
-    origins = {name: model.nodes.get(whole.origin(Tensor(name), ["Identity"]).node) for name in ends}
+    origins = {
+        name: model.nodes.get(whole.origin(Tensor(name), ["Identity"]).node) for name in ends
+    }
     leftovers = ("Const", "PlaceholderWithDefault", "Switch", "VariableV2")
     results = [name for name, origin in origins.items() if not origin or origin.op not in leftovers]
     return {name: Tensor(name) for name in results or ends}

@@ -1,7 +1,6 @@
 """Converting a function's nodes in the order in which they run, with calls inlined."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,7 +14,13 @@ from ge_mlir.frontends.nodes import MALFORMED
 from ge_mlir.frontends.support import UnsupportedOps, unsupported_ops
 from ge_mlir.frontends.tensorflow.converters.strings import on_strings
 from ge_mlir.frontends.tensorflow.graph import Function, NodeDef, Tensor
-from ge_mlir.frontends.tensorflow.items import Item, Resource, Variable
+from ge_mlir.frontends.tensorflow.items import (
+    Item,
+    Resource,
+    Variable,
+    failure_among,
+    raise_failures,
+)
 from ge_mlir.frontends.tensorflow.node import Node, converts
 from ge_mlir.frontends.tensorflow.reader import Model
 from ge_mlir.frontends.tensorflow.writes import CALLS, WRITERS
@@ -32,19 +37,6 @@ class State:
     resources: dict[str, Resource] = field(default_factory=dict)
     written: Collection[str] = ()
     """The variables that are not frozen."""
-
-
-def failure_among(items: Iterable[Any]) -> UnsupportedOps | None:
-    """One error for all the unsupported nodes behind `items`."""
-    failures = list({id(item): item for item in items if isinstance(item, UnsupportedOps)}.values())
-    if len(failures) < 2:
-        return failures[0] if failures else None
-    merged: dict[str, dict[str, None]] = defaultdict(dict)
-    for failure in failures:
-        for what, names in failure.nodes.items():
-            merged[what] |= dict.fromkeys(names)
-    joined = {what: list(names) for what, names in merged.items()}
-    return next((f for f in failures if f.nodes == joined), None) or unsupported_ops(joined)
 
 
 class Importer:
@@ -81,7 +73,7 @@ class Importer:
                 done[node.name] = self._run(node, list(map(item, node.inputs)), waited)
         results = list(map(item, function.results))
         if failure := failure_among(map(done.get, function.targets)):
-            raise failure_among([failure, *results]) or failure
+            raise_failures([failure, *results])
         return results
 
     @contextmanager

@@ -4,13 +4,16 @@ Strings are constants, held on the host as an array of `bytes`. A node that cann
 gives its `UnsupportedOps` error, which matters only if an output comes to depend on it.
 """
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from ge_mlir.core.dims import Dim
+from ge_mlir.core.dims import Dim, Shape
 from ge_mlir.core.dtypes import Array, DType
-from ge_mlir.dialects.ascend import Value
-from ge_mlir.frontends.support import UnsupportedOps
+from ge_mlir.core.errors import unsupported
+from ge_mlir.dialects.ascend import Builder, Value
+from ge_mlir.frontends.support import UnsupportedOps, unsupported_ops
 
 
 @dataclass(eq=False)
@@ -36,16 +39,53 @@ class Table(Resource):
     values: Array | None = None
 
 
+@dataclass
+class Element:
+    """What the versions of one list share. Files often leave the shape to the first write."""
+
+    dtype: DType
+    shape: Shape | None = None
+    grows: bool = False
+    """Whether writing past the end lengthens the list."""
+
+
 @dataclass(frozen=True)
 class TensorList:
     """A tensor list or a TensorArray, as a tensor whose first axis counts the elements."""
 
-    dtype: DType
-    length: Dim | Value
+    element: Element
+    length: Dim
     stacked: Value | None = None
-    """None until an element has been put in, as files often leave its shape open."""
-    grows: bool = False
-    """Whether writing past the end lengthens it."""
+    """None until it is written."""
+
+    def holding(self, stacked: Value) -> "TensorList":
+        return TensorList(self.element, stacked.type.shape[0], stacked)
+
+    def dense(self, b: Builder) -> Value:
+        """The elements, which are zeros until written."""
+        if self.stacked is not None:
+            return self.stacked
+        if self.element.shape is None:
+            raise unsupported("a list whose elements have no known shape")
+        return b.full([self.length, *self.element.shape], 0, self.element.dtype)
 
 
 Item: TypeAlias = Value | Array | Resource | TensorList | UnsupportedOps | None
+
+
+def failure_among(items: Iterable[object]) -> UnsupportedOps | None:
+    """One error for all the unsupported nodes behind `items`."""
+    failures = list({id(item): item for item in items if isinstance(item, UnsupportedOps)}.values())
+    if len(failures) < 2:
+        return failures[0] if failures else None
+    merged: dict[str, dict[str, None]] = defaultdict(dict)
+    for failure in failures:
+        for what, names in failure.nodes.items():
+            merged[what] |= dict.fromkeys(names)
+    joined = {what: list(names) for what, names in merged.items()}
+    return next((f for f in failures if f.nodes == joined), None) or unsupported_ops(joined)
+
+
+def raise_failures(items: Iterable[object]) -> None:
+    if failure := failure_among(items):
+        raise failure

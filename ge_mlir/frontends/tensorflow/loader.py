@@ -19,8 +19,8 @@ from ge_mlir.frontends.support import UnsupportedOps
 from ge_mlir.frontends.tensorflow.dataflow import functional
 from ge_mlir.frontends.tensorflow.endpoints import PLACEHOLDERS, choose_endpoints
 from ge_mlir.frontends.tensorflow.graph import Function, Tensor
-from ge_mlir.frontends.tensorflow.importer import Importer, State, failure_among
-from ge_mlir.frontends.tensorflow.items import Item
+from ge_mlir.frontends.tensorflow.importer import Importer, State
+from ge_mlir.frontends.tensorflow.items import Item, raise_failures
 from ge_mlir.frontends.tensorflow.reader import Model
 from ge_mlir.frontends.tensorflow.schema import STRING, dtype_of, shape_of
 from ge_mlir.frontends.tensorflow.writes import written_variables
@@ -53,8 +53,7 @@ class Loader:
             dtype, shape = self._input_type(name, tensor, endpoints.declared.get(tensor), request)
             arguments.append(importer.builder.input(name, symbols.shape(name, shape), dtype))
         results = importer.call(functional(endpoints.function(model)), arguments)
-        if failure := failure_among(results):
-            raise failure
+        raise_failures(results)
         outputs = zip(endpoints.outputs, map(importer.dereferenced, results))
         return importer.builder.finish({name: _output(name, item) for name, item in outputs})
 

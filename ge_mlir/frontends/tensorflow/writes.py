@@ -10,7 +10,12 @@ SCATTERS = {"Update": "none", "Add": "add", "Sub": "add", "Mul": "mul", "Max": "
 """The endings of scatter ops' names, and how each combines an update with what was there."""
 WRITERS = {
     *(f"Assign{how}{kind}" for how in ("", "Add", "Sub") for kind in ("", "VariableOp")),
-    *(f"{kind}Scatter{n}{how}" for kind in ("", "Resource") for n in ("", "Nd") for how in SCATTERS),
+    *(
+        f"{kind}Scatter{n}{how}"
+        for kind in ("", "Resource")
+        for n in ("", "Nd")
+        for how in SCATTERS
+    ),
 }
 """Ops that change the variable that is their first input."""
 
@@ -60,7 +65,9 @@ class _Analysis:
             return 0, [node.op] if node.op in self._library else []
         skipped, attributes = CALLS[node.op]
         given = [node.attributes.get(attribute, []) for attribute in attributes]
-        return skipped, [n for names in given for n in ([names] if isinstance(names, str) else names)]
+        return skipped, [
+            n for names in given for n in ([names] if isinstance(names, str) else names)
+        ]
 
     def _written_arguments(self, name: str, depth: int) -> list[int]:
         if name not in self._positions:

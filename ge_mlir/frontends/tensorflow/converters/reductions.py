@@ -93,7 +93,12 @@ def bincount(node: Node, b: Builder) -> Value:
         x, weights = b.reshape(x, [x.type.size]), b.reshape(weights, [weights.type.size])
     if weights.type.size != 0 and weights.type.rank != x.type.rank:
         raise unsupported("weights of another rank than the numbers")
-    bins = b(ops.Range, b.constant(0, x.type.dtype), b.cast(node[1], x.type.dtype), b.constant(1, x.type.dtype))
+    bins = b(
+        ops.Range,
+        b.constant(0, x.type.dtype),
+        b.cast(node[1], x.type.dtype),
+        b.constant(1, x.type.dtype),
+    )
     hits = b.cast(b(ops.Equal, b.unsqueeze(x, [-1]), bins), weights.type.dtype)
     if node.get("binary_output", False):
         return b(ops.Minimum, b(ops.ReduceSum, hits, [-2]), 1)

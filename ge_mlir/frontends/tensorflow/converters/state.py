@@ -86,7 +86,9 @@ def restore(node: Node, b: Builder) -> Sequence[Item]:
         except GeError as error:
             if error.status is not Status.UNSUPPORTED:
                 raise
-            return unsupported_ops({f"a variable ({error.message})": [name.decode(errors="replace")]})
+            return unsupported_ops(
+                {f"a variable ({error.message})": [name.decode(errors="replace")]}
+            )
         array = np.asarray(array[(*_part(specification), ...)])
         return array if array.dtype == object else b.constant(array)
 

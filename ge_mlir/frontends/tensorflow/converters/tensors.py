@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
-from xdsl.ir import SSAValue
 
 from ge_mlir.core import dims
 from ge_mlir.core.dtypes import Array, DType
-from ge_mlir.core.errors import GeError, unsupported
+from ge_mlir.core.errors import unsupported
+from ge_mlir.core.limits import check_nodes
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.folding import constant_scalar
-from ge_mlir.core.limits import check_nodes
 from ge_mlir.dialects.ascend.rules import broadcast_shapes, dims_of, normalize_axis, require
 from ge_mlir.frontends.layers import tensors
 from ge_mlir.frontends.tensorflow.items import Item, Variable
@@ -166,12 +165,9 @@ def split(node: Node, b: Builder) -> Sequence[Value]:
 
 @converts("SplitV")
 def split_unevenly(node: Node, b: Builder) -> Sequence[Value]:
-    x = node[0]
-    axis = normalize_axis(node.ints(2)[0], x.type.rank)
     listed = node.known(node[1])
-    sizes = node.sizes(1) if listed is None else listed.reshape(-1).tolist()
-    rest = x.type.shape[axis] - dims.total(size for size in sizes if size != -1)
-    return tensors.split(b, x, axis, [rest if size == -1 else size for size in sizes])
+    sizes = tensors.sizes_in(b, node[1]) if listed is None else listed.reshape(-1).tolist()
+    return tensors.split(b, node[0], node.ints(2)[0], sizes)
 
 
 @converts("Pad", "PadV2", "MirrorPad")
@@ -188,11 +184,8 @@ def reverse(node: Node, b: Builder) -> Value:
 
 @converts("OneHot")
 def one_hot(node: Node, b: Builder) -> Value:
-    indices, (depth,) = b.cast(node[0], DType.I64), node.sizes(1)
-    axis = normalize_axis(node.get("axis", -1), indices.type.rank + 1)
-    spread = b.unsqueeze(indices, [axis])
-    shape = [depth if place == axis else 1 for place in range(spread.type.rank)]
-    return b(ops.SelectV2, b(ops.Equal, spread, tensors.iota(b, shape, axis)), node[2], node[3])
+    (depth,) = tensors.sizes_in(b, node[1])
+    return tensors.one_hot(b, node[0], depth, node[2], node[3], node.get("axis", -1))
 
 
 @converts("MatrixDiag", "MatrixDiagV2", "MatrixDiagV3")

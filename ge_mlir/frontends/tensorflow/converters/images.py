@@ -1,0 +1,89 @@
+"""Resizing images, cutting patches and boxes out of them, and choosing among boxes."""
+
+from collections.abc import Sequence
+
+from ge_mlir.core.dtypes import DType
+from ge_mlir.core.errors import unsupported
+from ge_mlir.dialects.ascend import Builder, Value, ops
+from ge_mlir.dialects.ascend.rules import require_rank
+from ge_mlir.frontends.layers import resize, tensors
+from ge_mlir.frontends.layers.terms import Term, count_to
+from ge_mlir.frontends.layers.windows import Window, tap_places
+from ge_mlir.frontends.tensorflow.node import Node, converts
+
+_MODES = {"ResizeNearestNeighbor": "nearest", "ResizeBilinear": "linear", "ResizeBicubic": "cubic"}
+
+
+@converts(*_MODES)
+def resized(node: Node, b: Builder) -> Value:
+    mode, sizes = _MODES[node.op_type], dict(enumerate(tensors.sizes_in(b, node[1]), 1))
+    is_aligned, is_centred = node.get("align_corners", False), node.get("half_pixel_centers", False)
+    coordinates = "align_corners" if is_aligned else "asymmetric"
+    if is_centred:
+        coordinates = "tf_half_pixel_for_nn" if mode == "nearest" else "half_pixel"
+    return resize.resize(
+        b,
+        node[0] if mode == "nearest" else b.cast(node[0], DType.F32),
+        sizes,
+        mode,
+        coordinates,
+        rounding="round_prefer_ceil" if is_aligned else "floor",
+        cubic_a=-0.5 if is_centred else -0.75,
+        exclude_outside=is_centred and mode == "cubic",
+    )
+
+
+@converts("ExtractImagePatches")
+def patches(node: Node, b: Builder) -> Value:
+    x, (batch, *image, channels) = node[0], require_rank(node[0], 4, "the images")
+    mode = "SAME" if node.get("padding") == "SAME" else "CALCULATED"
+    window = Window(node.get("strides")[1:3], node.get("rates")[1:3], mode=mode)
+    rows, columns = window.slides(image, node.get("ksizes")[1:3])
+    for axis, slide in ((2, columns), (1, rows)):
+        padded = Term(b, tensors.pad(b, x, {axis: (slide.before, slide.after)}))
+        x = padded.take(tap_places(b, slide) + slide.before, axis).value
+    x = b.transpose(x, [0, 1, 3, 2, 4, 5])
+    return b.reshape(x, [batch, rows.count, columns.count, rows.taps * columns.taps * channels])
+
+
+@converts("CropAndResize")
+def crop_and_resize(node: Node, b: Builder) -> Value:
+    count, height, width, channels = require_rank(node[0], 4, "the images")
+    pixels = Term(b, node[0]).to(DType.F32).reshape([count * height * width, channels])
+    corners = [Term(b, corner).unsqueeze(1) for corner in tensors.unstack(b, node[1], 1)]
+    inside, sides = Term(b, b.constant(True)), []
+    for axis, (size, samples) in enumerate(zip((height, width), node.ints(3))):
+        start, end = corners[axis] * (size - 1), corners[axis + 2] * (size - 1)
+        if samples == 1:
+            places = (start + end) * 0.5
+        else:
+            places = start + count_to(b, samples, DType.F32) * ((end - start) / (samples - 1))
+        places = places.unsqueeze(2 - axis)
+        inside &= (places >= 0) & (places <= size - 1)
+        if node.get("method", "bilinear") == "nearest":
+            taps = [((places + 0.5).floor(), places.like(1))]
+        else:
+            low = places.floor()
+            taps = [(low, 1 - (places - low)), (low + 1, places - low)]
+        sides.append([(place.clip(0, size - 1).to(DType.I64), share) for place, share in taps])
+    first_rows, total = Term(b, node[2]).to(DType.I64).unsqueeze(1, 2) * height, pixels.like(0)
+    for row, row_share in sides[0]:
+        for column, column_share in sides[1]:
+            picked = pixels.take((first_rows + row) * width + column, 0)
+            total += picked * (row_share * column_share).unsqueeze(3)
+    return total.where(inside.unsqueeze(3), node.get("extrapolation_value", 0.0)).value
+
+
+@converts(*(f"NonMaxSuppressionV{version}" for version in range(2, 6)))
+def suppress(node: Node, b: Builder) -> Sequence[Value]:
+    has_scores = node.op_type.endswith("V5")
+    if has_scores and node.number(5):
+        raise unsupported("soft suppression")
+    boxes, scores = b.unsqueeze(node[0], [0]), b.unsqueeze(node[1], [0, 1])
+    rows = b(ops.NonMaxSuppression, boxes, scores, node[2], node[3], node.optional(4))
+    chosen, count = b.cast(b(ops.GatherV2, rows, 2, 1), DType.I32), rows.type.shape[0]
+    results = [chosen, b(ops.GatherV2, node[1], chosen, 0)][: 1 + has_scores]
+    if node.get("pad_to_max_output_size", False):
+        (most,) = tensors.sizes_in(b, node[2])
+        results = [tensors.pad(b, result, {0: (0, most - count)}) for result in results]
+    return [*results, b.constant(count, DType.I32)]
