@@ -28,7 +28,7 @@ class Recording:
         self.folder = folder
         self.runs = []
 
-    def add(self, model, inputs, outputs, tolerance=1e-4, **load):
+    def add(self, model, inputs, outputs, /, tolerance=1e-4, **load):
         """Record that the file `model`, given `ge.load`'s keywords in `load`, gives `outputs`.
 
         `inputs` and `outputs` are lists, or dicts if the names matter. `tolerance` is relative to

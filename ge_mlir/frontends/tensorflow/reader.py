@@ -60,16 +60,13 @@ def _stays_inside(path: Path, folder: Path) -> bool:
 
 def read_model(path: Path, tags: Sequence[str] | None) -> Model:
     if path.is_dir():
-        path = next(
-            file for name in ("pb", "pbtxt") if (file := path / f"saved_model.{name}").exists()
-        )
+        binary = path / "saved_model.pb"
+        path = binary if binary.exists() else path / "saved_model.pbtxt"
     head, folder = read_head(path), Path(os.path.abspath(path.parent))
-    is_text = re.match(rb"(\xef\xbb\xbf)?\s*(#|\w+\s*[:{])[\t-\r -~]{8}", head) is not None
-    is_saved_model = path.stem == "saved_model" and not re.match(
-        rb"\s*node\b|\n.{1,5}\n", head, re.S
-    )
-    is_saved_model |= (
-        re.match(rb"\x08|\s*(saved_model_schema_version|meta_graphs)", head) is not None
+    is_text = re.search(rb"[\0-\x08\x0e-\x1f]", head) is None
+    # A GraphDef starts with a node, and a SavedModel with its version or a meta graph.
+    is_saved_model = re.search(rb"\bnode\b" if is_text else rb"^\n", head) is None or (
+        is_text and b"meta_graphs" in head
     )
     kind = SCHEMA.SavedModel if is_saved_model else SCHEMA.GraphDef
     if is_text:

@@ -1,0 +1,13 @@
+"""Models written by TensorFlow, with what TensorFlow computes from them."""
+
+import applications
+import keras_layers
+import loading
+import operations
+import version_1
+from recording import main
+
+__all__ = ["applications", "keras_layers", "loading", "operations", "version_1"]
+
+if __name__ == "__main__":
+    main()
