@@ -10,6 +10,17 @@ from ge_mlir.core.input_shapes import InputShapes
 from ge_mlir.dialects.ascend.base import MAX_RANK
 
 
+class UnknownRank(GeError):
+    """The file does not say how many dimensions the input `name` has."""
+
+    name: str
+
+    def within(self, place: str) -> GeError:
+        error = UnknownRank(f"{place}: {self.message}", self.hint, self.status)
+        error.name = self.name
+        return error
+
+
 class InputSymbols:
     """Dimensions that a file names alike share a symbol; each unnamed one gets its own."""
 
@@ -24,7 +35,9 @@ class InputSymbols:
         if declared is None:
             if given is None:
                 hint = f"give it one, as in --input-shape '{name}:1,-1'"
-                raise GeError(f"input {name!r} has no shape in the file", hint)
+                error = UnknownRank(f"input {name!r} has no shape in the file", hint)
+                error.name = name
+                raise error
             declared = [None] * len(given)
         if len(declared) > MAX_RANK:
             raise GeError(f"input {name!r} has more than the limit of {MAX_RANK} dimensions")

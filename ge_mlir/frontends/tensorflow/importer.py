@@ -45,7 +45,9 @@ class Importer:
     def __init__(self, model: Model, state: State, is_loading: bool = False) -> None:
         self.model, self.state, self.is_loading = model, state, is_loading
         self.builder = Builder.new_graph()
-        self._depth = self._converted = 0
+        self.visited: list[str] = []
+        """The names of the nodes so far, those of functions too."""
+        self._depth = 0
 
     def function(self, reference: str | Function) -> Function:
         return reference if isinstance(reference, Function) else self.model.library[reference]
@@ -88,8 +90,8 @@ class Importer:
     def _run(
         self, node: NodeDef, inputs: list[Item], waited: UnsupportedOps | None
     ) -> Sequence[Item] | UnsupportedOps:
-        self._converted += 1
-        check_nodes(self._converted)
+        self.visited.append(node.name)
+        check_nodes(len(self.visited))
         is_call = node.op in self.model.library
         is_passing = is_call or node.op in _PASSING
         causes: list[object] = [waited] if is_passing else [waited, *inputs]

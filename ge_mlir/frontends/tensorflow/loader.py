@@ -15,14 +15,14 @@ from ge_mlir.dialects.ascend import Value
 from ge_mlir.dialects.ascend.ops.structure import graph_in
 from ge_mlir.frontends.inputs import InputSymbols
 from ge_mlir.frontends.request import Request
-from ge_mlir.frontends.support import UnsupportedOps
+from ge_mlir.frontends.support import UnsupportedOps, unsupported_ops
 from ge_mlir.frontends.tensorflow.dataflow import functional
 from ge_mlir.frontends.tensorflow.endpoints import PLACEHOLDERS, choose_endpoints
 from ge_mlir.frontends.tensorflow.graph import Function, Tensor
 from ge_mlir.frontends.tensorflow.importer import Importer, State
 from ge_mlir.frontends.tensorflow.items import Item, raise_failures
 from ge_mlir.frontends.tensorflow.reader import Model
-from ge_mlir.frontends.tensorflow.schema import STRING, dtype_of, shape_of
+from ge_mlir.frontends.tensorflow.schema import dtype_of, shape_of
 from ge_mlir.frontends.tensorflow.writes import written_variables
 
 Declared: TypeAlias = Sequence[int | str | None] | None
@@ -52,8 +52,11 @@ class Loader:
         for name, tensor in endpoints.inputs.items():
             dtype, shape = self._input_type(name, tensor, endpoints.declared.get(tensor), request)
             arguments.append(importer.builder.input(name, symbols.shape(name, shape), dtype))
-        results = importer.call(functional(endpoints.function(model)), arguments)
-        raise_failures(results)
+        try:
+            results = importer.call(functional(endpoints.function(model)), arguments)
+            raise_failures(results)
+        except UnsupportedOps as error:
+            raise unsupported_ops(error.nodes, [*model.nodes, *importer.visited]) from None
         outputs = zip(endpoints.outputs, map(importer.dereferenced, results))
         return importer.builder.finish({name: _output(name, item) for name, item in outputs})
 
@@ -74,12 +77,14 @@ class Loader:
             return found.type.dtype, [s if isinstance(s, int) else str(s) for s in found.type.shape]
         codes = [node.attributes.get(attribute) for attribute in _TYPE_ATTRIBUTES.split()]
         code = (info and info.dtype) or next(filter(None, codes), None)
-        if (code := code[tensor.port] if isinstance(code, list) else code) == STRING:
-            hint = "choose another signature, or feed the decoded tensors with inputs="
-            raise unsupported(f"the input {name!r} takes strings", hint)
-        if code is None:
+        if (code := code[tensor.port] if isinstance(code, list) else code) is None:
             raise GeError(f"the file gives no type for the input {name!r}", "feed another tensor")
-        return dtype_of(code), stated or shape
+        try:
+            return dtype_of(code), stated or shape
+        except GeError as error:
+            failure = unsupported_ops({f"an input of {error.message}": [name]})
+            failure.hint = "choose another signature, or feed tensors further in with inputs="
+            raise failure from None
 
     def _converted(self, tensor: Tensor, request: Request) -> Value | None:
         """A tensor in the middle of the graph, as the nodes before it compute it."""
