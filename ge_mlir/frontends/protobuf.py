@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -116,10 +116,13 @@ def read_binary(message_class: Any, path: PathLike, title: str) -> tuple[Message
         raise damaged(path, title, error) from None
 
 
-def read_textual(message_class: Any, path: PathLike, title: str) -> tuple[Message, Blobs]:
-    """The same, for protobuf's text form."""
+def read_textual(
+    message_class: Any, path: PathLike, title: str, rewrite: Callable[[str], str] = str
+) -> tuple[Message, Blobs]:
+    """The same, for protobuf's text form, which `rewrite` sees first."""
+    text = rewrite(read_text(path))
     try:
-        message = text_format.Parse(read_text(path), message_class(), allow_unknown_field=True)
+        message = text_format.Parse(text, message_class(), allow_unknown_field=True)
     except RecursionError:
         raise damaged(path, title, "it is nested too deeply") from None
     except (text_format.ParseError, ValueError) as error:

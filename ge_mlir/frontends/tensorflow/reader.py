@@ -20,7 +20,6 @@ from ge_mlir.frontends.tensorflow.schema import SCHEMA
 
 _INIT_SIGNATURE = "__saved_model_init_op"
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
-_EXPANDED_ASSET = {"[type.googleapis.com/tensorflow.AssetFileDef]": "asset"}
 
 
 @dataclass
@@ -70,7 +69,7 @@ def read_model(path: Path, tags: Sequence[str] | None) -> Model:
     )
     kind = SCHEMA.SavedModel if is_saved_model else SCHEMA.GraphDef
     if is_text:
-        stored, blobs = read_textual(kind, path, "TensorFlow", _EXPANDED_ASSET)
+        stored, blobs = read_textual(kind, path, "TensorFlow", _with_plain_assets)
     else:
         stored, blobs = read_binary(kind, path, "TensorFlow")
     if not is_saved_model:
@@ -91,6 +90,11 @@ def read_model(path: Path, tags: Sequence[str] | None) -> Model:
         model.loading.append(Tensor.named(restore).node)
     model.loading += [Tensor.named(name).node for name in _init_ops(meta)]
     return model
+
+
+def _with_plain_assets(text: str) -> str:
+    """Text spells out the asset in an `Any`, under a name that only TensorFlow's schema has."""
+    return text.replace("[type.googleapis.com/tensorflow.AssetFileDef]", "asset")
 
 
 def _model_of(graph: Message, blobs: Blobs, folder: Path) -> Model:

@@ -126,7 +126,6 @@ def images(recording):
         layers.DepthwiseConv2D(3, strides=2, padding="same"),
         layers.Conv2DTranspose(3, 4, strides=3),
         layers.Conv2DTranspose(3, 2, strides=3, padding="same"),
-        layers.Conv2DTranspose(3, 3, dilation_rate=2, padding="same"),
         layers.AveragePooling2D(3, 2, "same"),
         layers.MaxPooling2D(3, 2, "same"),
         layers.GlobalMaxPooling2D(keepdims=True),

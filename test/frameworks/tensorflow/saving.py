@@ -54,7 +54,7 @@ def record_keras(recording, model, *batches, frozen=False, tolerance=1e-4):
         function = tf.function(lambda x: model(x)).get_concrete_function(spec)
         # Freezing lowers functional loops to TensorFlow 1's kind.
         graph = convert_variables_to_constants_v2(function).graph.as_graph_def()
-        tf.io.write_graph(graph, recording.folder, "frozen.pb", as_text=False)
+        tf.io.write_graph(graph, str(recording.folder), "frozen.pb", as_text=False)
         recording.add("frozen.pb", [batches[0]], list(outputs.values()), tolerance)
 
 
@@ -81,7 +81,7 @@ def record_session(recording, session, inputs, outputs, *feeds, frozen=True, **s
     if frozen:
         ends = [tensor.op.name for tensor in outputs.values()]
         graph = v1.graph_util.convert_variables_to_constants(session, session.graph_def, ends)
-        tf.io.write_graph(graph, recording.folder, "frozen.pb", as_text=False)
+        tf.io.write_graph(graph, str(recording.folder), "frozen.pb", as_text=False)
     for feed in feeds:
         fed = {inputs[key].name: value for key, value in feed.items()}
         results = session.run(outputs, fed)

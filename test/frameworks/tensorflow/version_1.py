@@ -47,7 +47,7 @@ def text_with_shards(recording):
     with _session(device_count={"CPU": 2}) as session, tempfile.TemporaryDirectory() as folder:
         x = v1.placeholder(tf.float32, [None, 4], "x")
         halves = v1.fixed_size_partitioner(2)
-        w = v1.get_variable("w", initializer=normal(4, 2), partitioner=halves, use_resource=False)
+        w = v1.get_variable("w", [4, 2], partitioner=halves, use_resource=False)
         with tf.device("/cpu:1"):
             bias = _variable("bias", 2)
         Path(folder, "gain.txt").write_text("2.5")
