@@ -48,7 +48,7 @@ def main():
     parser.add_argument("models", nargs="*")
     parser.add_argument("--fixtures", action="store_true", help="rewrite test/fixtures")
     parser.add_argument("--reuse", action="store_true", help="compare the last exports again")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     results = []
     for framework in [args.framework] if args.framework else FRAMEWORKS:
         root = (FIXTURES if args.fixtures else BUILD / "exports") / framework

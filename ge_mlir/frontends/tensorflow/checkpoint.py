@@ -1,60 +1,19 @@
-"""Reading a checkpoint: an index, which is a LevelDB table, and shards of raw tensors."""
+"""Reading a checkpoint: an index of tensors, and the shards that hold their bytes."""
 
 import math
-import struct
-from collections.abc import Iterator
 from pathlib import Path
 
-import google_crc32c
 import numpy as np
 from google.protobuf.message import DecodeError
 
 from ge_mlir.core.dtypes import Array
 from ge_mlir.core.errors import GeError, unsupported
-from ge_mlir.core.files import map_bytes, release_pages
+from ge_mlir.core.files import map_bytes
 from ge_mlir.frontends.protobuf import Message, varint
+from ge_mlir.frontends.tensorflow.leveldb import checksum, read_table
 from ge_mlir.frontends.tensorflow.schema import SCHEMA, STRING, dtype_of, from_bytes, static_shape
 
-_FOOTER_BYTES, _MAGIC = 48, struct.pack("<Q", 0xDB4775248B80FB57)
-_CHUNK_BYTES = 8 << 20
 _CURE = "copy the whole SavedModel folder again, with its variables folder, or export it again"
-
-
-def checksum(*pieces: Array) -> int:
-    """CRC-32C, masked as LevelDB stores it."""
-    crc = 0
-    for piece in pieces:
-        for start in range(0, piece.size, _CHUNK_BYTES):
-            crc = google_crc32c.extend(crc, piece[start : start + _CHUNK_BYTES].tobytes())
-            release_pages(piece)
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
-
-
-def _block(table: bytes, handle: bytes) -> Iterator[tuple[bytes, bytes]]:
-    offset, position = varint(handle, 0)
-    size, _ = varint(handle, position)
-    compression, stored = struct.unpack_from("<BI", table, offset + size)
-    if checksum(np.frombuffer(table, np.uint8, size + 1, offset)) != stored:
-        raise DecodeError("a block does not match its checksum")
-    if compression:
-        raise DecodeError("a block is compressed, which TensorFlow does not write")
-    (restarts,) = struct.unpack_from("<I", table, offset + size - 4)
-    key, position = b"", offset
-    while position < offset + size - 4 * (restarts + 1):
-        shared, position = varint(table, position)
-        added, position = varint(table, position)
-        length, position = varint(table, position)
-        key = key[:shared] + table[position : position + added]
-        position += added + length
-        yield key, table[position - length : position]
-
-
-def _entries(table: bytes) -> dict[bytes, bytes]:
-    if len(table) < _FOOTER_BYTES or not table.endswith(_MAGIC):
-        raise DecodeError("it is cut short")
-    footer = table[-_FOOTER_BYTES:]
-    index = footer[varint(footer, varint(footer, 0)[1])[1] :]
-    return {key: value for _, block in _block(table, index) for key, value in _block(table, block)}
 
 
 def _slice_key(name: bytes, extents: list[tuple[int, int]]) -> bytes:
@@ -74,10 +33,10 @@ class Checkpoint:
         self._prefix, self._index = prefix, Path(f"{prefix}.index")
         self._shards: dict[Path, Array] = {}
         try:
-            stored = _entries(_read(self._index).tobytes())
+            stored = read_table(_read(self._index).tobytes())
             header = SCHEMA.BundleHeader.FromString(stored.pop(b"", b""))
             self._entries = {key: SCHEMA.BundleEntry.FromString(v) for key, v in stored.items()}
-        except (DecodeError, struct.error, OverflowError) as error:
+        except DecodeError as error:
             raise _damaged(self._index, str(error)) from None
         if header.endianness:
             raise unsupported("a big-endian checkpoint", "save it on a little-endian machine")

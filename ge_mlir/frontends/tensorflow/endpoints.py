@@ -12,12 +12,9 @@ from ge_mlir.frontends.tensorflow.reader import Model
 from ge_mlir.frontends.tensorflow.writes import WRITERS
 
 PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
-_NOT_OUTPUTS = {
-    *PLACEHOLDERS,
-    *WRITERS,
-    *"""Assert Const Exit MergeV2Checkpoints NoOp PlaceholderWithDefault PrintV2 SaveV2 Switch
-    VarHandleOp VarIsInitializedOp VariableV2""".split(),
-}
+_BOOKKEEPING = """Assert Const Exit MergeV2Checkpoints NoOp PlaceholderWithDefault PrintV2 SaveV2
+Switch VarHandleOp VarIsInitializedOp VariableV2"""
+_NOT_OUTPUTS = {*PLACEHOLDERS, *WRITERS, *_BOOKKEEPING.split()}
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ class _Attributes(Mapping[str, Any]):
         return attribute_of(self._stored[name], self._blobs)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._stored)
+        return map(str, self._stored)
 
     def __len__(self) -> int:
         return len(self._stored)

@@ -9,7 +9,8 @@ import numpy as np
 
 from ge_mlir.core.errors import GeError, Status, unsupported
 from ge_mlir.core.limits import check_nesting, check_nodes
-from ge_mlir.dialects.ascend import Builder, Value, ops
+from ge_mlir.dialects.ascend import Builder, Value
+from ge_mlir.dialects.ascend.ops import state as stateful
 from ge_mlir.frontends.nodes import MALFORMED
 from ge_mlir.frontends.support import UnsupportedOps, unsupported_ops
 from ge_mlir.frontends.tensorflow.converters.strings import on_strings
@@ -142,11 +143,13 @@ class Importer:
             return self.builder.constant(value)
         if self.builder.block is self.builder.graph.body:
             initial = self.builder.constant(value)
-            return self.builder(ops.Variable, initial, shared_name=variable.name)
+            return self.builder(stateful.Variable, initial, shared_name=variable.name)
         top = Builder(self.builder.graph, self.builder.graph.body.first_op)
-        declared: Value = top(ops.Variable, top.constant(value), shared_name=variable.name)
+        declared: Value = top(stateful.Variable, top.constant(value), shared_name=variable.name)
         shape, dtype = declared.type.shape, declared.type.dtype
-        return self.builder(ops.Variable, None, shared_name=variable.name, shape=shape, dtype=dtype)
+        return self.builder(
+            stateful.Variable, None, shared_name=variable.name, shape=shape, dtype=dtype
+        )
 
     def write(self, variable: Variable, value: Any, node: Node) -> Any:
         """Set a variable, and give its new value."""
@@ -159,4 +162,4 @@ class Importer:
             raise unsupported("a variable of strings")
         if variable.name not in self.state.written:
             raise unsupported(f"{variable.name!r} is frozen, as only loading writes it")
-        return self.builder(ops.Assign, self.read(variable), value)
+        return self.builder(stateful.Assign, self.read(variable), value)

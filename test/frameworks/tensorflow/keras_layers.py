@@ -140,10 +140,16 @@ def images(recording):
         layers.PReLU(shared_axes=[1, 2]),
         layers.Permute((3, 1, 2)),
         layers.Flatten(),
-        layers.RandomFlip(),
         lambda x: ops.image.extract_patches(x, 3, 2, padding="same"),
     )
     record_keras(recording, model, normal(2, 9, 10, 4), frozen=True)
+
+
+@export
+def augmentation(recording):
+    """Layers that act only in training."""
+    stack = layers.RandomFlip(), layers.RandomRotation(0.1), layers.GaussianNoise(1.0)
+    record_keras(recording, _chain((6, 6, 3), *stack, layers.Conv2D(2, 3)), normal(2, 6, 6, 3))
 
 
 @export
@@ -184,10 +190,10 @@ def volumes(recording):
 def activations(recording):
     names = """celu elu exponential gelu glu hard_shrink hard_sigmoid hard_silu hard_tanh leaky_relu
     log_sigmoid log_softmax mish relu6 selu silu soft_shrink softmax softplus softsign sparse_plus
-    sparsemax squareplus tanh tanh_shrink""".split()
+    sparsemax squareplus tanh tanh_shrink"""
     model = _side_by_side(
         (5, 6),
-        *map(layers.Activation, names),
+        *map(layers.Activation, names.split()),
         lambda x: keras.activations.gelu(x, approximate=True),
         layers.ReLU(2, negative_slope=0.1, threshold=0.5),
         layers.Softmax(axis=1),

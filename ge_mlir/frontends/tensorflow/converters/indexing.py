@@ -1,5 +1,7 @@
 """Slices, gathers and scatters."""
 
+from typing import Any
+
 import ml_dtypes
 import numpy as np
 
@@ -36,7 +38,8 @@ def update_slice(node: Node, b: Builder) -> Value:
 
 @converts("Slice")
 def slice_(node: Node, b: Builder) -> Value:
-    x, sizes = node[0], dims_of(node[2])
+    x: Value = node[0]
+    sizes = dims_of(node[2])
     if sizes is None or dims_of(node[1]) is not None:
         return strided.window_slice(b, x, node[1], node[2])
     # Only the offsets vary, so the result can keep a known shape.
@@ -81,8 +84,7 @@ def scattered(b: Builder, op_type: str, x: Value, indices: Value, updates: Value
     if how == "Sub":
         updates = b(ops.Neg, updates)
     if not updates.type.rank:
-        shape = [*indices.type.shape[:-1], *x.type.shape[indices.type.shape[-1] :]]
-        updates = b(ops.BroadcastTo, updates, shape)
+        updates = b(ops.BroadcastTo, updates, list(b(ops.GatherNd, x, indices).type.shape))
     return b(ops.ScatterNdUpdate, x, indices, updates, reduction=SCATTERS[how])
 
 
@@ -103,7 +105,7 @@ def segments(node: Node, b: Builder) -> Value:
     x, ids, (count,) = node[0], Term(b, node[1]), tensors.sizes_in(b, node[2])
     combine, dtype = _SEGMENTS[node.op_type.removeprefix("UnsortedSegment")], x.type.dtype
     limits = (ml_dtypes.finfo if dtype.is_float else np.iinfo)(dtype.numpy)
-    start = {"add": 0, "mul": 1, "max": limits.min, "min": limits.max}[combine]
+    start: Any = {"add": 0, "mul": 1, "max": limits.min, "min": limits.max}[combine]
     empty = b.full([count + 1, *x.type.shape[len(ids.shape) :]], start, dtype)
     places = ids.where(ids >= 0, count).unsqueeze(-1).value
     return b.slice(b(ops.ScatterNdUpdate, empty, places, x, reduction=combine), 0, 0, count)

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from ge_mlir.core.dtypes import DType
 from ge_mlir.core.errors import GeError, Status, unsupported
 from ge_mlir.dialects.ascend import Builder, Value, ops
@@ -69,7 +67,7 @@ def write(node: Node, b: Builder) -> Item:
 
 def _part(specification: bytes) -> tuple[slice, ...]:
     """What `b"8 4 2,3:-"` takes from a tensor: its shape, then a start and length for each axis."""
-    extents = specification.split()[-1].split(b":") if specification else []
+    extents = specification.split()[-1].split(b":")
     bounds = [None if extent == b"-" else list(map(int, extent.split(b","))) for extent in extents]
     return tuple(slice(None) if pair is None else slice(pair[0], sum(pair)) for pair in bounds)
 
@@ -89,7 +87,7 @@ def restore(node: Node, b: Builder) -> Sequence[Item]:
             return unsupported_ops(
                 {f"a variable ({error.message})": [name.decode(errors="replace")]}
             )
-        array = np.asarray(array[(*_part(specification), ...)])
+        array = array[_part(specification)] if specification else array
         return array if array.dtype == object else b.constant(array)
 
     return [restored(*entry) for entry in zip(node[1].flat, node[2].flat, strict=True)]

@@ -15,14 +15,14 @@ from ge_mlir.frontends.tensorflow.items import Item
 from ge_mlir.frontends.tensorflow.node import Node, converts
 
 _MOVING = """ConcatV2 ExpandDims Fill Gather GatherV2 Pack Reshape Select SelectV2 Slice Split
-Squeeze StridedSlice Tile Transpose Unpack""".split()
+Squeeze StridedSlice Tile Transpose Unpack"""
 _OBSERVING = ("Equal", "NotEqual", "Rank", "Shape", "Size")
 
 
 def on_strings(node: Node, b: Builder) -> Any:
     """Convert a node that is given strings. An op that only moves them moves numbers instead."""
     convert = converts[node.op_type]
-    if node.op_type not in (*_MOVING, *_OBSERVING):
+    if node.op_type not in (*_MOVING.split(), *_OBSERVING):
         return convert(node, b)
     texts = [text for item in node.inputs if isinstance(item, np.ndarray) for text in item.flat]
     numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}

@@ -42,7 +42,8 @@ def initialize_from_file(node: Node, b: Builder) -> None:
 
     def column(index: int, code: int) -> Array:
         if index == _LINE_NUMBER:
-            return np.arange(len(lines), dtype=dtype_of(code).numpy) + int(node.get("offset", 0))
+            first = node.get("offset", 0)
+            return np.arange(first, first + len(lines)).astype(dtype_of(code).numpy)
         texts = lines if index == _WHOLE_LINE else [line.split(delimiter)[index] for line in lines]
         return np.array(texts, object) if code == STRING else parsed(texts, dtype_of(code))
 

@@ -15,6 +15,9 @@ from ge_mlir.frontends.layers import tensors
 from ge_mlir.frontends.tensorflow.items import Item, Variable
 from ge_mlir.frontends.tensorflow.node import Node, converts
 
+_FORWARDING = """CheckNumerics CheckNumericsV2 DebugIdentity DeepCopy EnsureShape GuaranteeConst
+LoopCond PlaceholderWithDefault PreventGradient Print RefIdentity Snapshot StopGradient"""
+
 
 @converts("Const", "HostConst")
 def constant(node: Node, b: Builder) -> Value | Array:
@@ -35,10 +38,7 @@ def identity(node: Node, b: Builder) -> Item:
     return item if is_snapshot else node.importer.dereferenced(item)
 
 
-@converts(
-    *"""CheckNumerics CheckNumericsV2 DebugIdentity DeepCopy EnsureShape GuaranteeConst LoopCond
-    PlaceholderWithDefault PreventGradient Print RefIdentity Snapshot StopGradient""".split()
-)
+@converts(*_FORWARDING.split())
 def first_input(node: Node, b: Builder) -> Item:
     item: Item = node.inputs[0]
     return item
