@@ -87,8 +87,10 @@ def _settle_lists(node: Node, b: Builder, functions: Sequence[Function], given: 
     for element in unsettled:
         if element.shape is None:
             raise_failures(results)
-        elif any(map(dims.is_runtime_symbol, dims.symbols_in(element.shape) - outer)):
-            raise unsupported("a list whose elements' shape depends on the data")
+        else:
+            # A size that only the inside knows starts as 0, and the first write settles it.
+            inner = set(filter(dims.is_runtime_symbol, dims.symbols_in(element.shape) - outer))
+            element.shape = tuple(0 if dims.symbols_in([s]) & inner else s for s in element.shape)
 
 
 @converts("If", "StatelessIf", "Case", "StatelessCase")

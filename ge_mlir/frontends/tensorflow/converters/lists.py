@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from ge_mlir.core import dims
 from ge_mlir.core.dims import Dim, Shape
 from ge_mlir.core.dtypes import DType
+from ge_mlir.core.errors import unsupported
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.folding import constant_array
 from ge_mlir.dialects.ascend.rules import dims_of
@@ -39,7 +41,23 @@ def _written(b: Builder, items: TensorList, indices: Value, rows: Value, grows: 
         items.element.shape = rows.type.shape[1:]
     if rows.type.shape[0] == items.length and _counts_from_zero(indices):
         return items.holding(rows)
-    return items.holding(b(ops.ScatterNdUpdate, items.dense(b), b.unsqueeze(indices, [1]), rows))
+    stacked = _fitting(b, items, rows.type.shape[1:])
+    return items.holding(b(ops.ScatterNdUpdate, stacked, b.unsqueeze(indices, [1]), rows))
+
+
+def _fitting(b: Builder, items: TensorList, shape: Shape) -> Value:
+    """The list, with sizes that are still 0 grown to `shape`. Any other must be equal already."""
+    stacked = items.dense(b)
+    held, margins = list(stacked.type.shape), {}
+    for axis, (size, wanted) in enumerate(zip(held[1:], shape), 1):
+        if isinstance(size, int) and isinstance(wanted, int) and size not in (0, wanted):
+            raise unsupported("a list whose elements differ in shape")
+        if size != wanted and (
+            size == 0 or any(map(dims.is_runtime_symbol, dims.symbols_in([size])))
+        ):
+            held[axis] = dims.minimum(size, 1) * wanted
+            margins[axis] = (0, wanted - held[axis])
+    return tensors.pad(b, b.reshape(stacked, held), margins)
 
 
 def _counts_from_zero(indices: Value) -> bool:
@@ -125,7 +143,8 @@ def push(node: Node, b: Builder) -> TensorList:
     items: TensorList = node[0]
     if items.stacked is None:
         items.element.shape = node[1].type.shape
-    return items.holding(b.concat([items.dense(b), b.unsqueeze(node[1], [0])], 0))
+    stacked = _fitting(b, items, node[1].type.shape)
+    return items.holding(b.concat([stacked, b.unsqueeze(node[1], [0])], 0))
 
 
 @converts("TensorListPopBack")
