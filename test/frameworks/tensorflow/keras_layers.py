@@ -146,13 +146,6 @@ def images(recording):
 
 
 @export
-def augmentation(recording):
-    """Layers that act only in training."""
-    stack = layers.RandomFlip(), layers.RandomRotation(0.1), layers.GaussianNoise(1.0)
-    record_keras(recording, _chain((6, 6, 3), *stack, layers.Conv2D(2, 3)), normal(2, 6, 6, 3))
-
-
-@export
 def sequences(recording):
     model = _side_by_side(
         (None, 4),

@@ -55,7 +55,8 @@ def record_keras(recording, model, *batches, frozen=False, tolerance=1e-4):
         # Freezing lowers functional loops to TensorFlow 1's kind.
         graph = convert_variables_to_constants_v2(function).graph.as_graph_def()
         tf.io.write_graph(graph, str(recording.folder), "frozen.pb", as_text=False)
-        recording.add("frozen.pb", [batches[0]], list(outputs.values()), tolerance)
+        results = tf.nest.flatten(function(tf.constant(batches[0])))
+        recording.add("frozen.pb", [batches[0]], results, tolerance)
 
 
 def record_function(recording, function, *feeds, module=None, tolerance=1e-4):
