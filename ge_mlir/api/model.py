@@ -61,6 +61,11 @@ class Model:
         main = self._executor.program.main
         return self._state.visible(specs_of(main.output_names, main.outputs))
 
+    @property
+    def gears(self) -> list[dict[str, int]]:
+        """If it was compiled for gears, the size of each input symbol in each of them."""
+        return [dict(gear) for gear in self._executor.signature.gears]
+
     @cached_property
     def summary(self) -> Summary:
         return Summary.of(self._executor)

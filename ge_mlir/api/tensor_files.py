@@ -1,37 +1,20 @@
-"""A model's inputs and outputs in files, and stand-ins for inputs that are not given."""
+"""A model's outputs in a file, and stand-ins for inputs that are not given."""
 
 import zipfile
-import zlib
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from ge_mlir.api.input_files import read_inputs as read_inputs
 from ge_mlir.api.model import Model
 from ge_mlir.core import dims
 from ge_mlir.core.dtypes import Array, DType
 from ge_mlir.core.errors import GeError
-from ge_mlir.core.files import PathLike, read_head, write_atomically
+from ge_mlir.core.files import PathLike, write_atomically
+from ge_mlir.core.input_shapes import Range
 from ge_mlir.runtime.inputs import Signature
 
 _DEFAULT_SIZE = 16
-_DAMAGE = (ValueError, OSError, EOFError, NotImplementedError, RuntimeError, zlib.error)
-
-
-def read_inputs(path: PathLike) -> Mapping[str, Any] | Sequence[Array]:
-    """By name or, if the file's arrays have no names, in order."""
-    if not read_head(path, 6).startswith((b"PK", b"\x93NUMPY")):
-        raise GeError(f"'{path}' is not an .npz or .npy file", "write it with numpy.savez")
-    try:
-        loaded = np.load(path, allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return [loaded]
-        with loaded:
-            arrays = dict(loaded)
-    except (*_DAMAGE, zipfile.BadZipFile) as error:
-        raise GeError(f"cannot read '{path}': {error}", "write it again with numpy.savez") from None
-    is_unnamed = list(arrays) == [f"arr_{number}" for number in range(len(arrays))]
-    return list(arrays.values()) if is_unnamed and arrays else arrays
 
 
 def write_outputs(path: PathLike, outputs: Mapping[str, Array]) -> None:
@@ -57,13 +40,15 @@ def random_arrays(
     A symbolic size is 1 on the first axis, where it is likely a batch, and 16 elsewhere.
     """
     generator = np.random.default_rng(seed)
-    sizes: dict[str, int] = {}
+    sizes = dict(*signature.gears[:1])
     for type in signature.types.values():
         for axis, dim in enumerate(type.shape):
             for symbol in dims.symbols_in([dim]):
                 size = _DEFAULT_SIZE if axis else 1
                 limit = signature.limits.get(symbol)
-                sizes.setdefault(symbol, size if not limit or limit.admits(size) else max(limit))
+                if isinstance(limit, Range) and not limit.admits(size):
+                    size = max(limit)
+                sizes.setdefault(symbol, size)
     inputs = {}
     for name, type in signature.types.items():
         shape = dims.evaluate_shape(type.shape, sizes)

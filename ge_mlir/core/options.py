@@ -13,10 +13,12 @@ import numpy as np
 import platformdirs
 
 from ge_mlir.core.chips import CHIPS
-from ge_mlir.core.dtypes import Array
+from ge_mlir.core.dtypes import Array, DType
 from ge_mlir.core.engines import ENGINES, MAX_STREAMS
 from ge_mlir.core.errors import GeError
+from ge_mlir.core.gears import GearTable, parse_batch_sizes, parse_dims, parse_image_sizes
 from ge_mlir.core.input_shapes import InputShapes, parse_input_shapes
+from ge_mlir.core.output_types import parse_output_types
 from ge_mlir.core.precision import MODES, OLDER_MODES, MixList, parse_keep_list, parse_mix_list
 from ge_mlir.core.switches import Switch, parse_names, parse_switches, read_switch_file
 
@@ -118,6 +120,51 @@ class Options:
             "fix or limit input shapes: 'x:1,3,-1,8~20;y:4'",
             "ge.inputShape",
             "--input_shape",
+        ),
+    )
+    dynamic_batch_size: GearTable = _option(
+        tuple,
+        OptionInfo(
+            parse_batch_sizes,
+            "gears: a static plan for each of these batch sizes: '1,8,16'",
+            "ge.dynamicBatchSize",
+            "--dynamic_batch_size",
+        ),
+    )
+    dynamic_image_size: GearTable = _option(
+        tuple,
+        OptionInfo(
+            parse_image_sizes,
+            "gears of a height and a width: '224,224;448,448'",
+            "ge.dynamicImageSize",
+            "--dynamic_image_size",
+        ),
+    )
+    dynamic_dims: GearTable = _option(
+        tuple,
+        OptionInfo(
+            parse_dims,
+            "gears of a size for each -1 in the input shapes: '1,32;4,64'",
+            "ge.dynamicDims",
+            "--dynamic_dims",
+        ),
+    )
+    input_fp16_nodes: tuple[str, ...] = _option(
+        tuple,
+        OptionInfo(
+            parse_names,
+            "inputs to take as fp16: 'a;b'",
+            "ge.INPUT_NODES_SET_FP16",
+            "--input_fp16_nodes",
+        ),
+    )
+    output_type: Mapping[str, DType] = _option(
+        dict,
+        OptionInfo(
+            parse_output_types,
+            "the type of every output, or of some: 'FP16', 'node:0:FP16;other:1:UINT8'",
+            "ge.outputDatatype",
+            "--output_type",
         ),
     )
     precision: str = _option(

@@ -10,37 +10,46 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
 from ge_mlir.core.errors import GeError, quote_names
+from ge_mlir.core.gears import Gears
 from ge_mlir.core.input_shapes import Range
-from ge_mlir.dialects.kinds import INT, STRING, Kind, ListOf, narrowed
+from ge_mlir.dialects.kinds import INT, INTS, STRING, Kind, ListOf, narrowed
 
 
 class Limit(NamedTuple):
-    """The sizes that an input symbol may take: `S in [8, 20]`, where -1 is no upper limit."""
+    """The sizes that an input symbol may take: `S in [8, 20]`, where -1 is no upper limit, or
+    `N in gears [1, 8, 16]`. All symbols that have gears must be in the same one."""
 
     symbol: str
-    range: Range
+    sizes: Range | Gears
 
 
 class _Limit(Kind[Limit]):
     label = "limit"
 
     def encode(self, value: Limit) -> Attribute:
-        return ArrayAttr([STRING.encode(value.symbol), *map(INT.encode, value.range)])
+        if isinstance(value.sizes, Gears):
+            return ArrayAttr([STRING.encode(value.symbol), INTS.encode(value.sizes.sizes)])
+        return ArrayAttr([STRING.encode(value.symbol), *map(INT.encode, value.sizes)])
 
     def decode(self, attribute: Attribute) -> Limit:
-        symbol, low, high = narrowed(attribute, ArrayAttr).data
-        return Limit(STRING.decode(symbol), Range(INT.decode(low), INT.decode(high)))
+        symbol, *sizes = narrowed(attribute, ArrayAttr).data
+        if len(sizes) == 1:
+            return Limit(STRING.decode(symbol), Gears(INTS.decode(sizes[0])))
+        return Limit(STRING.decode(symbol), Range(*map(INT.decode, sizes)))
 
     def parse(self, parser: AttrParser) -> Limit:
         symbol = parser.parse_identifier()
         parser.parse_keyword("in")
+        if parser.parse_optional_keyword("gears"):
+            return Limit(symbol, Gears(INTS.parse(parser)))
         with parser.in_square_brackets():
             low = INT.parse(parser)
             parser.parse_punctuation(",")
             return Limit(symbol, Range(low, INT.parse(parser)))
 
     def print(self, printer: Printer, value: Limit) -> None:
-        printer.print_string(f"{value.symbol} in [{value.range.low}, {value.range.high}]")
+        sizes = value.sizes if isinstance(value.sizes, Gears) else list(value.sizes)
+        printer.print_string(f"{value.symbol} in {sizes}")
 
 
 LIMITS = ListOf(_Limit())

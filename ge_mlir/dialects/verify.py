@@ -5,13 +5,28 @@ from xdsl.traits import IsolatedFromAbove, IsTerminator
 from xdsl.utils.exceptions import VerifyException
 
 from ge_mlir.core.errors import GeError
+from ge_mlir.core.limits import check_nesting, check_nodes
 from ge_mlir.dialects.fields import Op
 from ge_mlir.dialects.locations import describe
+
+_OWN_LEVELS = 8
+"""Room for the regions that the compiler puts around a model's: module, graph, gears, kernel."""
 
 
 def verify(root: Operation) -> None:
     """Raise a `GeError` that names the first wrong op."""
+    _check_limits(root)
     _verify_op(root, set())
+
+
+def _check_limits(root: Operation) -> None:
+    """Level by level, as the recursion of what follows is safe only within the limits."""
+    level, count, depth = [root], 0, -_OWN_LEVELS
+    while level:
+        check_nodes(count := count + len(level))
+        check_nesting(depth := depth + 1)
+        blocks = (block for op in level for region in op.regions for block in region.blocks)
+        level = [op for block in blocks for op in block.ops]
 
 
 def _verify_op(op: Operation, defined: set[SSAValue]) -> None:

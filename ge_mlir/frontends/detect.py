@@ -56,12 +56,16 @@ _NOT_MODELS = [
 ]
 
 
-def import_file(path: Path, request: Request) -> ModuleOp:
+def frontend_for(path: Path) -> Frontend | None:
     head = b"" if path.is_dir() else read_head(path)
-    for frontend in FRONTENDS:
-        if frontend.recognises(path, head):
-            module: ModuleOp = import_module(frontend.package).import_file(path, request)
-            return module
+    return next((frontend for frontend in FRONTENDS if frontend.recognises(path, head)), None)
+
+
+def import_file(path: Path, request: Request) -> ModuleOp:
+    if frontend := frontend_for(path):
+        module: ModuleOp = import_module(frontend.package).import_file(path, request)
+        return module
+    head = b"" if path.is_dir() else read_head(path)
     if not head and not path.is_dir():
         raise GeError(f"'{path}' is empty", "copy or export it again")
     for signature, what, cure in _NOT_MODELS:

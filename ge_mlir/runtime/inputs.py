@@ -9,6 +9,8 @@ from ge_mlir.core import dims
 from ge_mlir.core.dims import format_shape
 from ge_mlir.core.dtypes import Array, DType
 from ge_mlir.core.errors import GeError, quote_names
+from ge_mlir.core.gears import gears_in
+from ge_mlir.core.input_shapes import Range
 from ge_mlir.dialects.exe.base import BufferType
 from ge_mlir.dialects.exe.frames import Main
 
@@ -19,11 +21,12 @@ class Signature:
     def __init__(self, main: Main) -> None:
         self.types = dict(zip(main.input_names, (value.type for value in main.inputs)))
         self.limits = dict(main.limits)
+        self.gears = gears_in(self.limits)
 
     def arrays(self, inputs: Inputs) -> list[Array]:
         """The inputs in order, as contiguous arrays of the right element types."""
         pairs = zip(self.types.items(), self._in_order(inputs))
-        return [_converted(name, given, type.dtype) for (name, type), given in pairs]
+        return [_converted(name, given, type) for (name, type), given in pairs]
 
     def _in_order(self, inputs: Inputs) -> Sequence[Any]:
         if isinstance(inputs, Mapping):
@@ -54,8 +57,10 @@ class Signature:
             for dim, size in zip(type.shape, shape):
                 if (symbol := dims.symbol_name(dim)) and symbol not in bindings:
                     bindings[symbol], binder[symbol] = size, name
-                    if symbol in self.limits and not self.limits[symbol].admits(size):
-                        hint = f"it was compiled for {symbol} in {self.limits[symbol]}"
+                    if isinstance(limit := self.limits.get(symbol), Range) and not limit.admits(
+                        size
+                    ):
+                        hint = f"it was compiled for {symbol} in {limit}"
                         raise _misshapen(name, shape, type, hint)
         for (name, type), shape in zip(self.types.items(), shapes):
             for dim, size in zip(type.shape, shape):
@@ -63,7 +68,21 @@ class Signature:
                     known = sorted(dims.symbols_in([dim]) & bindings.keys())
                     hint = "; ".join(f"{binder[s]!r} makes {s} {bindings[s]}" for s in known)
                     raise _misshapen(name, shape, type, hint or _cure(shape, type))
+        if self.gears and not any(gear.items() <= bindings.items() for gear in self.gears):
+            raise self._outside_gears(bindings)
         return bindings
+
+    def _outside_gears(self, bindings: Mapping[str, int]) -> GeError:
+        geared = {n: type for n, type in self.types.items() if type.symbols & self.gears[0].keys()}
+
+        def shapes(sizes: Mapping[str, int]) -> str:
+            fixed = ([dims.substitute(dim, sizes) for dim in t.shape] for t in geared.values())
+            return ", ".join(map(format_shape, fixed))
+
+        return GeError(
+            f"input {quote_names(geared)} of shape {shapes(bindings)} matches no gear",
+            f"the gears are {'; '.join(map(shapes, self.gears))}",
+        )
 
 
 def _misshapen(name: str, shape: tuple[int, ...], type: BufferType, hint: str | None) -> GeError:
@@ -88,7 +107,25 @@ def _cure(shape: tuple[int, ...], type: BufferType) -> str | None:
     return None
 
 
-def _converted(name: str, given: Any, dtype: DType) -> Array:
+def _from_raw(name: str, data: bytes, type: BufferType) -> Array:
+    """Raw bytes have the model's own type, and their number can tell one size that varies."""
+    if len(free := [dim for dim in type.shape if not isinstance(dim, int)]) > 1:
+        message = f"input {name!r} is raw data, which cannot tell the sizes {format_shape(free)}"
+        raise GeError(message, "fix them with input_shape, or use a .npy file")
+    try:
+        shape = [dim if isinstance(dim, int) else -1 for dim in type.shape]
+        return np.frombuffer(data, type.dtype.numpy).reshape(shape)
+    except ValueError:
+        message = (
+            f"input {name!r} has {len(data)} bytes, but {type.describe()} takes {type.byte_size}"
+        )
+        raise GeError(message, "raw data must have the model's element type and shape") from None
+
+
+def _converted(name: str, given: Any, expected: BufferType) -> Array:
+    dtype = expected.dtype
+    if isinstance(given, bytes):
+        given = _from_raw(name, given, expected)
     if type(given) is np.ndarray and given.dtype == dtype.numpy and _is_plain(given):
         return given
     try:

@@ -36,6 +36,8 @@ def add_option_flags(parser: argparse.ArgumentParser) -> None:
         spellings = dict.fromkeys([flag, info.atc_flag or flag])
         if info.is_flag:
             group.add_argument(flag, action=argparse.BooleanOptionalAction, help=info.help)
+            if info.atc_flag:
+                group.add_argument(info.atc_flag, dest=keyword, help=argparse.SUPPRESS)
         else:
             group.add_argument(*spellings, dest=keyword, metavar="VALUE", help=info.help)
 

@@ -1,27 +1,103 @@
-"""ge-compile: compiles a model, and saves it as a `.gem` file."""
+"""ge-compile: compiles a model, and saves it as a `.gem` file. It takes ATC's command line too."""
 
 import argparse
-from collections.abc import Sequence
+import json
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from ge_mlir.api.model import build
-from ge_mlir.tools import command
+from ge_mlir.api.graph import load
+from ge_mlir.api.model import Model, build, load_model
+from ge_mlir.api.model_json import as_json
+from ge_mlir.api.precheck import precheck
+from ge_mlir.api.sources import read_source
+from ge_mlir.core.dims import format_shape
+from ge_mlir.core.files import write_atomically
+from ge_mlir.frontends.request import Request
+from ge_mlir.tools import atc, command
+
+Keywords = Mapping[str, object]
+
+
+def _write_json(path: str, content: Any) -> None:
+    with write_atomically(path) as file:
+        file.write(json.dumps(content, indent=2).encode() + b"\n")
+    print(f"wrote {path}")
+
+
+def _compile(args: argparse.Namespace, keywords: Keywords) -> None:
+    source: Any = args.model
+    with command.progress() as status:
+        progress = command.note if args.log in ("debug", "info") else status
+        if outputs := atc.output_names(args):
+            source = load(source, outputs=outputs, input_shape=args.input_shape)
+        model = build(source, keywords, progress)
+        progress(f"writing {args.output}")
+        if args.atc_model:  # ATC makes the folder; if that fails, saving says why
+            with suppress(OSError):
+                Path(args.output).parent.mkdir(parents=True, exist_ok=True)
+        model.save(args.output)
+    print(f"wrote {args.output}\n{model.summary}")
+
+
+def _to_json(args: argparse.Namespace, keywords: Keywords) -> None:
+    _write_json(args.json, as_json(read_source(args.model, Request())))
+
+
+def _check(args: argparse.Namespace, keywords: Keywords) -> None:
+    report, error = precheck(args.model, atc.output_names(args), args.input_shape)
+    _write_json(args.check_report or "check_result.json", report)
+    if error:
+        raise error
+
+
+def _describe(args: argparse.Namespace, keywords: Keywords) -> None:
+    model: Model = load_model(args.model, **keywords)
+    for role, specs in (("input", model.inputs), ("output", model.outputs)):
+        for spec in specs:
+            print(f"{role} {spec.name!r}: {spec.dtype}{format_shape(spec.shape)}")
+    for gear in model.gears:
+        print("gear:", ", ".join(f"{symbol} = {size}" for symbol, size in gear.items()))
+    print(model.summary)
+
+
+_MODES: dict[str, Callable[[argparse.Namespace, Keywords], None]] = {
+    "0": _compile,
+    "1": _to_json,
+    "3": _check,
+    "5": _to_json,
+    "6": _describe,
+}
 
 
 def _job(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
-    output = args.output or Path(args.model).resolve().stem + ".gem"
-    command.refuse_overwriting(parser, output, args.model)
+    if args.log == "error":
+        warnings.simplefilter("ignore")
+    atc.check_flags(parser, args)
+    if args.mode not in _MODES:
+        parser.error(f"--mode={args.mode} is not supported: use {', '.join(_MODES)}")
+    if len(models := [path for path in (args.model, args.atc_model, args.om) if path]) != 1:
+        parser.error("give one model, by itself or as --model")
+    if _MODES[args.mode] is _to_json and not args.json:
+        parser.error(f"--mode={args.mode} needs --json")
+    args.model = models[0]
+    if not args.output:
+        args.output = Path(args.model).resolve().stem + ".gem"
+    elif args.atc_model and not args.output.lower().endswith(".gem"):
+        args.output = args.output.removesuffix(".om") + ".gem"
+    for path in (args.output if args.mode == "0" else None, args.json, args.check_report):
+        command.refuse_overwriting(parser, path, args.model)
     keywords = command.option_keywords(parser, args)
-    with command.progress() as progress:
-        model = build(args.model, keywords, progress)
-        progress(f"writing {output}")
-        model.save(output)
-    print(f"wrote {output}\n{model.summary}")
+    atc.check_against_model(args, args.model)
+    _MODES[args.mode](args, keywords)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = command.new_parser("ge-compile", "Compile a model, and save it as a .gem file.")
-    parser.add_argument("model", help="a model file or IR text")
+    parser.add_argument("model", nargs="?", help="a model file or IR text")
     parser.add_argument("-o", "--output", metavar="OUT.gem", help="default: the model's name, here")
+    atc.add_flags(parser)
     command.add_option_flags(parser)
     return command.run_command(parser, _job, argv)

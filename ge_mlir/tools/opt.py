@@ -11,6 +11,7 @@ from pathlib import Path
 from xdsl.dialects.builtin import ModuleOp
 
 from ge_mlir.analysis.memory_safety import verify_module
+from ge_mlir.api.air_file import is_air_name, save_as_air
 from ge_mlir.api.sources import looks_like_ir, read_source
 from ge_mlir.core.errors import GeError, Status
 from ge_mlir.core.files import decode_text, read_head, read_text
@@ -96,6 +97,9 @@ class _Opt:
             module = self.read()
             progress("running passes")
             self.transform(module)
+        if is_air_name(self.args.output or ""):
+            save_as_air(module, self.args.output)
+            return
         if self.args.output not in (None, "-"):
             text.write_module(module, self.args.output, self.args.generic)
             return

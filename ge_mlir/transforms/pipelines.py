@@ -27,12 +27,14 @@ from ge_mlir.transforms.graph.canonicalize import Canonicalize
 from ge_mlir.transforms.graph.cse import Cse
 from ge_mlir.transforms.graph.dce import Dce
 from ge_mlir.transforms.graph.decompose import Decompose
+from ge_mlir.transforms.graph.expand_gears import ExpandGears
 from ge_mlir.transforms.graph.fold_constants import FoldConstants
 from ge_mlir.transforms.graph.infer_shapes import InferShapes
 from ge_mlir.transforms.graph.inline import Inline
 from ge_mlir.transforms.graph.lift_variables import LiftVariables
 from ge_mlir.transforms.graph.remove_dead_branches import RemoveDeadBranches
 from ge_mlir.transforms.graph.set_input_shapes import SetInputShapes
+from ge_mlir.transforms.graph.set_io_types import SetIoTypes
 from ge_mlir.transforms.graph.simplify_arithmetic import SimplifyArithmetic
 from ge_mlir.transforms.graph.simplify_regions import SimplifyRegions
 from ge_mlir.transforms.hooks import (
@@ -61,6 +63,7 @@ class Prepare(Stage):
         LiftVariables(),
         BeforeInferShape(),
         SetInputShapes(),
+        SetIoTypes(),
         Dce(),
         FoldConstants(),
         InferShapes(),
@@ -90,6 +93,7 @@ class Rewrite(FixedPoint):
         FoldAffine(),
         AbsorbPads(),
         HoistElementwise(),
+        ExpandGears(),
     )
 
 

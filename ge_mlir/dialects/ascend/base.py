@@ -15,12 +15,11 @@ from ge_mlir.core.dims import Dim, Expr
 from ge_mlir.core.dtypes import Array
 from ge_mlir.core.errors import GeError
 from ge_mlir.core.formats import Format
+from ge_mlir.core.limits import MAX_RANK as MAX_RANK
 from ge_mlir.dialects.ascend.formula import Position, Scalar
 from ge_mlir.dialects.fields import Operands
 from ge_mlir.dialects.shapes import ShapedType
 from ge_mlir.dialects.syntax import TextOp
-
-MAX_RANK = 32
 
 
 @irdl_attr_definition

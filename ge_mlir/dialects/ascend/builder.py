@@ -15,6 +15,7 @@ from ge_mlir.core import dims
 from ge_mlir.core.dims import Dim, Expr
 from ge_mlir.core.dtypes import Array, DType
 from ge_mlir.core.errors import GeError
+from ge_mlir.core.limits import check_nesting
 from ge_mlir.core.weights import Weight
 from ge_mlir.dialects.ascend.base import AscendOp, TensorType, Value
 from ge_mlir.dialects.ascend.folding import constant_array, fold
@@ -41,6 +42,7 @@ class Builder:
         self.block = graph.body if before is None else before.parent
         self.before = before
         self.location: LocationAttr = UNKNOWN_LOC
+        self._depth = 0
 
     @staticmethod
     def new_graph() -> Builder:
@@ -71,11 +73,12 @@ class Builder:
     def region(self, types: Sequence[TensorType]) -> Iterator[Region]:
         """Build inside a new region whose arguments have `types`. End it with `yield_`."""
         outer, region = (self.block, self.before), Region(Block(arg_types=types))
-        self.block, self.before = region.block, None
+        check_nesting(self._depth + 1)
+        self.block, self.before, self._depth = region.block, None, self._depth + 1
         try:
             yield region
         finally:
-            self.block, self.before = outer
+            (self.block, self.before), self._depth = outer, self._depth - 1
 
     def yield_(self, values: Sequence[Value]) -> None:
         self.create(Yield, values)

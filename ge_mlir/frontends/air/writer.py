@@ -12,6 +12,8 @@ from ge_mlir.core import dims
 from ge_mlir.core.dims import Dim
 from ge_mlir.core.errors import unsupported
 from ge_mlir.core.files import PathLike, write_atomically
+from ge_mlir.core.gears import Gears
+from ge_mlir.core.input_shapes import ANY_SIZE, Range
 from ge_mlir.core.weights import Weight
 from ge_mlir.dialects.ascend import AscendOp, TensorType, Value, ops
 from ge_mlir.dialects.ascend.ops import state
@@ -55,7 +57,7 @@ def _drafts(graph: Graph) -> list[Draft]:
             symbols = [dims.symbol_name(size) or "" for size in value.type.shape]
             set_attributes(node, {SYMBOLS: symbols})
             bounds = [
-                (size, size) if isinstance(size, int) else limits.get(symbol, (0, -1))
+                (size, size) if isinstance(size, int) else _bounds(limits.get(symbol, ANY_SIZE))
                 for size, symbol in zip(value.type.shape, symbols)
             ]
             set_attributes(node.output_desc[0], {"shape_range": bounds})
@@ -63,6 +65,10 @@ def _drafts(graph: Graph) -> list[Draft]:
     end = _finish(scope, [scope.edges[value] for value in graph.net_output.values])
     set_attributes(end, {RESULT_NAMES: graph.net_output.output_names})
     return scope.drafts
+
+
+def _bounds(sizes: Range | Gears) -> Range:
+    return Range(min(sizes.sizes), max(sizes.sizes)) if isinstance(sizes, Gears) else sizes
 
 
 def _data(scope: Scope, name: str, type: TensorType, index: int) -> tuple[Message, Edge]:

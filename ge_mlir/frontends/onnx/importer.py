@@ -35,7 +35,9 @@ def import_model(proto: onnx.ModelProto, tensors: Tensors, request: Request) -> 
     for name in dict.fromkeys(required if request.inputs is None else request.inputs):
         dtype, sizes = _declared_type(graph, name) or _inferred_type(proto, tensors, request, name)
         scope.items[name] = b.input(str(name), symbols.shape(str(name), sizes), dtype)
-    results = scope.run(graph.node, [*outputs, *_outputs_of_targets(graph, request)])
+    results = scope.run(
+        graph.node, [*_tensor_names(graph, outputs), *_outputs_of_targets(graph, request)]
+    )
     return b.finish({str(name): _output(name, item) for name, item in zip(outputs, results)})
 
 
@@ -59,7 +61,9 @@ def _declared_type(
         raise error.within(f"input {name!r}") from None
     if not type.HasField("shape"):
         return dtype, None
-    return dtype, [d.dim_value if d.HasField("dim_value") else str(d.dim_param) for d in type.shape.dim]
+    return dtype, [
+        d.dim_value if d.HasField("dim_value") else str(d.dim_param) for d in type.shape.dim
+    ]
 
 
 def _inferred_type(
@@ -77,6 +81,15 @@ def _inferred_type(
         size if isinstance(size, int) else None if dims.is_runtime_symbol(label) else label
         for size, label in zip(type.shape, labels)
     ]
+
+
+def _tensor_names(graph: onnx.GraphProto, names: list[str]) -> list[str]:
+    """A tensor may also be named as in ATC: `node:1`."""
+    if not any(":" in name for name in names):
+        return names
+    ports = {f"{name_of(n)}:{port}": y for n in graph.node for port, y in enumerate(n.output)}
+    own = {*ports.values(), *(info.name for info in (*graph.input, *graph.initializer))}
+    return [name if name in own else ports.get(name, name) for name in names]
 
 
 def _outputs_of_targets(graph: onnx.GraphProto, request: Request) -> list[str]:

@@ -7,16 +7,18 @@ from xdsl.dialects.builtin import ModuleOp
 from ge_mlir.core import dims
 from ge_mlir.core.dims import Dim, format_shape
 from ge_mlir.core.errors import GeError, quote_names
+from ge_mlir.core.gears import Gears, gears_in
 from ge_mlir.core.input_shapes import ANY_SIZE, Range
 from ge_mlir.dialects.ascend.ops.structure import graph_in
 from ge_mlir.dialects.signature import Limit
+from ge_mlir.transforms.graph.choose_gears import chosen_gears
 from ge_mlir.transforms.passes import Compilation, Pass
 from ge_mlir.transforms.refine import Refiner
 
 
 @dataclass(frozen=True)
 class SetInputShapes(Pass):
-    """Fixes or limits the graph's symbolic sizes, as the `input_shape` option says."""
+    """Fixes or limits the graph's symbolic sizes, as `input_shape` and the gear options say."""
 
     name = "ge-set-input-shapes"
     keeps_results = False
@@ -37,13 +39,15 @@ class SetInputShapes(Pass):
                 expected = format_shape(dims.substitute(dim, fixed) for dim in shape)
                 given = format_shape(-1 if size == ANY_SIZE else size for size in sizes)
                 raise GeError(f"input_shape makes {name!r} {given}; the model expects {expected}")
+        if not gears_in(limits):
+            limits |= chosen_gears(graph, compilation.options)
         graph.limits = tuple(Limit(*limit) for limit in limits.items() if limit[0] not in fixed)
         if fixed:
             Refiner(graph, fixed).run()
 
 
 def _constrain(
-    dim: Dim, size: int | Range, fixed: dict[str, Dim], limits: dict[str, Range]
+    dim: Dim, size: int | Range, fixed: dict[str, Dim], limits: dict[str, Range | Gears]
 ) -> bool:
     dim = dims.substitute(dim, fixed)
     if isinstance(dim, int):
