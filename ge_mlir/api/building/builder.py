@@ -8,17 +8,18 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Block, Operation, Region
 from xdsl.rewriter import Rewriter
 
 from ge_mlir.api.building.arguments import array_of, attributes_for, operands_for
 from ge_mlir.api.building.holders import TensorHolder, VariableHolder
+from ge_mlir.api.building.prototypes import Prototype
 from ge_mlir.api.graph import Graph
 from ge_mlir.api.tensors import TensorDesc, element_type
 from ge_mlir.core import dims
 from ge_mlir.core.dims import Dim, Expr
 from ge_mlir.core.errors import GeError
-from ge_mlir.dialects.ascend import AscendOp, Builder, TensorType, Value
+from ge_mlir.dialects.ascend import AscendOp, Builder, TensorType, Value, ops
 from ge_mlir.dialects.ascend.base import Literal
 from ge_mlir.dialects.ascend.folding import fold
 from ge_mlir.dialects.ascend.ops.state import Depend, NoOp, Variable
@@ -54,7 +55,7 @@ class GraphBuilder:
     ) -> TensorHolder:
         """The next input. A size is a number, a symbol's name, or None or -1 for a new symbol."""
         if isinstance(shape, TensorDesc):
-            shape, dtype = shape.shape, shape.dtype
+            dtype, shape = shape.dtype, shape.shape
         sizes, element = _sizes(name, shape), element_type(dtype)
         return TensorHolder(self, self._ir.input(self._claim(name), sizes, element), name)
 
@@ -108,7 +109,7 @@ class GraphBuilder:
         if self._enclosing:
             raise GeError("a graph cannot be built inside a branch or a loop")
         named = {name: self._value_of(output) for name, output in _by_name(outputs).items()}
-        copies: dict[SSAValue, SSAValue] = {}
+        copies: dict[Any, Any] = {}
         graph = self._ir.graph.clone(copies)
         whole = Builder(graph).finish({name: copies[value] for name, value in named.items()})
         if targets is None:
@@ -128,8 +129,16 @@ class GraphBuilder:
         with self._node(op.kind(), name) as node:
             with self._ir.named():
                 values = operands_for(self._ir, op, given)
-            made = self._ir.create(op, *values, **attributes_for(op, attributes))
-            return self._holders(self._folded(made), node, name)
+            settings = attributes_for(op, attributes)
+            if not issubclass(op, Prototype):
+                return self._holders(
+                    self._folded(self._ir.create(op, *values, **settings)), node, name
+                )
+            results: list[Value] = []
+            for index, value in enumerate(op.expand(self._ir, values, settings)):
+                with self._ir.named(_tensor_name(node, index)):
+                    results += self._folded(self._ir.create(ops.Identity, value))
+            return self._holders(results, node, name)
 
     def _folded(self, op: AscendOp) -> Sequence[Value]:
         """Shape arithmetic becomes constants at once, so that the shapes after it are known."""
@@ -167,7 +176,7 @@ class GraphBuilder:
     def _holders(self, values: Sequence[Value], node: str, name: str | None) -> list[TensorHolder]:
         holders = []
         for index, value in enumerate(values):
-            tensor = f"{node}:{index}" if index else node
+            tensor = _tensor_name(node, index)
             if isinstance(value.owner, Literal):
                 if name is not None:
                     self._feedable.add(value)
@@ -210,8 +219,8 @@ class GraphBuilder:
         if isinstance(holder, VariableHolder):
             type = value.type
             with self._ir.named():
-                attributes = {"shared_name": holder.name, "shape": type.shape, "dtype": type.dtype}
-                return self._ir.create(Variable, None, **attributes).y
+                name, shape, dtype = holder.name, type.shape, type.dtype
+                return self._ir.create(Variable, shared_name=name, shape=shape, dtype=dtype).y
         home = value.owner.parent if isinstance(value.owner, Operation) else value.owner
         if home is not self._ir.block and home not in self._enclosing:
             hint = "return it from the function, and use the result of If, Case or While"
@@ -227,6 +236,10 @@ def builder_of(items: Iterable[Any]) -> GraphBuilder | None:
         if isinstance(item, list | tuple) and (builder := builder_of(item)) is not None:
             return builder
     return None
+
+
+def _tensor_name(node: str, index: int) -> str:
+    return f"{node}:{index}" if index else node
 
 
 def _sizes(name: str, shape: Sequence[Size]) -> tuple[Dim, ...]:

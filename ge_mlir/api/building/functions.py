@@ -12,11 +12,12 @@ from ge_mlir.analysis.evaluate import evaluate
 from ge_mlir.api.building.arguments import attributes_for, operands_for
 from ge_mlir.api.building.builder import builder_of
 from ge_mlir.api.building.holders import TensorHolder
+from ge_mlir.api.building.prototypes import PROTOTYPES, Prototype
 from ge_mlir.core.dtypes import Array
 from ge_mlir.core.errors import GeError
 from ge_mlir.dialects import kinds
 from ge_mlir.dialects.ascend import AscendOp, Builder, ops
-from ge_mlir.dialects.ascend.base import Literal
+from ge_mlir.dialects.ascend.base import OPS, Literal
 from ge_mlir.dialects.ascend.ops.state import Update, Variable
 from ge_mlir.dialects.fields import REQUIRED, Operands
 
@@ -30,10 +31,15 @@ _SCALARS: dict[object, str] = {
 }
 
 
-def has_function(op: type[AscendOp]) -> bool:
-    """All but the ops that give a graph its structure, which the builder makes."""
+def op_named(name: str) -> type[AscendOp] | None:
+    """Any op but those that give a graph its structure, which the builder makes."""
     structural = Literal | ops.Yield | ops.NetOutput | Variable | ops.PartitionedCall
-    return op.region_count == 0 and not issubclass(op, structural)
+    op = OPS.get(name) or PROTOTYPES.get(name)
+    return op if op and op.region_count == 0 and not issubclass(op, structural) else None
+
+
+def op_names() -> list[str]:
+    return [name for name in OPS | PROTOTYPES if op_named(name)]
 
 
 @cache
@@ -109,8 +115,11 @@ def _run_now(op: type[AscendOp], operands: list[Any], attributes: Mapping[str, A
             if not (isinstance(operands[0], np.ndarray) and operands[0].flags.writeable):
                 raise GeError("only a variable or a writable array can be assigned to")
             values[0] = builder.create(Variable, values[0], shared_name="ref").y
-        made = builder.create(op, *values, **attributes_for(op, attributes))
-        builder.yield_(made.outputs)
+        settings = attributes_for(op, attributes)
+        if issubclass(op, Prototype):
+            builder.yield_(op.expand(builder, values, settings))
+        else:
+            builder.yield_(builder.create(op, *values, **settings).outputs)
         results = evaluate(builder.graph.body, [])
     except GeError as error:
         raise error.within(op.kind()) from None

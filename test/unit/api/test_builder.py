@@ -7,7 +7,7 @@ from support.graphs import assert_close, normal
 
 import ge_mlir as ge
 from ge_mlir import es
-from ge_mlir.dialects.ascend.base import OPS
+from ge_mlir.api.building.functions import op_named
 
 
 def run(b, outputs, *inputs, **options):
@@ -24,7 +24,7 @@ def as_graph(function, *arrays, **options):
 def test_every_op_has_a_function_with_its_fields_and_its_docstring():
     assert {"Add", "Conv2D", "Assign", "If"} <= set(dir(es))
     for name in set(dir(es)) - set(es.__all__):
-        op, function = OPS[name], getattr(es, name)
+        op, function = op_named(name), getattr(es, name)
         fields = [field.name for field in op.operand_fields] + list(op.attribute_fields)
         assert list(inspect.signature(function).parameters) == [*fields, "name"]
         assert function.__doc__ == inspect.getdoc(op)
@@ -68,6 +68,39 @@ def test_eager_results_are_arrays_of_their_own():
 def test_operators_mean_what_they_do_in_numpy(expression):
     x = normal(2, 3, 4)
     assert_close(as_graph(expression, x)[0], expression(x))
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        (
+            lambda x: es.MatMul(x, x, [1, 2], transpose_x2=True),
+            lambda x: x @ x.T + np.float32([1, 2]),
+        ),
+        (lambda x: es.MatMulV2(x, x, transpose_x1=True), lambda x: x.T @ x),
+        (lambda x: es.BatchMatMul(x[None], x[None], adj_x2=True), lambda x: (x @ x.T)[None]),
+        (lambda x: es.BiasAdd(x, x[0]), lambda x: x + x[0]),
+        (lambda x: es.Gelu(x), lambda x: es.GeluV2(x)),
+        (lambda x: es.Adds(es.Muls(x, value=2), value=1), lambda x: 2 * x + 1),
+        (lambda x: es.OnesLike(x) + es.ZerosLike(x), np.ones_like),
+        (lambda x: es.Fill([3], x[0, 0]), lambda x: np.full(3, x[0, 0])),
+        (lambda x: es.Squeeze(es.Unsqueeze(x, axes=[0, 2]), axis=[0]), lambda x: x[:, None]),
+        (lambda x: es.Flatten(es.ExpandDims(x, 0)), lambda x: x.reshape(1, 8)),
+        (lambda x: es.Pack(es.Unpack(x, num=2), axis=1), lambda x: x.T),
+        (lambda x: es.Split(1, x, num_split=2)[1], lambda x: x[:, 2:]),
+        (lambda x: es.SplitV(x, [3, 1], 1, num_split=2)[0], lambda x: x[:, :3]),
+        (lambda x: es.Slice(x, [1, 1], [-1, 2]), lambda x: x[1:, 1:3]),
+        (lambda x: es.Pad(x, [[1, 0], [0, 2]]), lambda x: np.pad(x, [[1, 0], [0, 2]])),
+        (
+            lambda x: es.OneHot([2, 0], 3, x[0, 0], 0),
+            lambda x: np.eye(3, dtype="f")[[2, 0]] * x[0, 0],
+        ),
+    ],
+)
+def test_ops_of_ge_that_the_dialect_spells_with_others(call, expected):
+    x = normal(2, 4)
+    assert_close(call(x), expected(x))
+    assert_close(*as_graph(call, x), expected(x))
 
 
 def test_symbolic_sizes_take_part_in_arithmetic():

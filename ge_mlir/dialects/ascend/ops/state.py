@@ -6,7 +6,7 @@ Reads and updates take effect in program order, so no pass may move one over ano
 
 import numpy as np
 
-from ge_mlir.core.dims import format_shape
+from ge_mlir.core.dims import Shape, format_shape
 from ge_mlir.core.dtypes import Array, DType
 from ge_mlir.core.errors import GeError
 from ge_mlir.dialects.ascend.base import (
@@ -46,8 +46,8 @@ class Variable(AscendOp):
     op_traits = ()
     initial = optional_operand()
     shared_name = Attr(STRING)
-    shape = Attr(DIMS, None)
-    dtype = Attr(DTYPE, None)
+    shape = Attr[Shape | None](DIMS, None)  # type: ignore[arg-type]
+    dtype = Attr[DType | None](DTYPE, None)  # type: ignore[arg-type]
 
     def infer(self) -> TensorType:
         if self.initial is None:
