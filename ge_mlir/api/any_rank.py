@@ -72,7 +72,9 @@ def read_any_rank(read: Reader) -> tuple[ModuleOp, OpenRanks | None]:
     cause = next((error for error in failures if isinstance(error, UnsupportedOps)), failures[0])
     if not isinstance(cause, UnsupportedOps):
         example = ";".join(f"{name}:1,-1" for name in open_names)
-        cause.hint = f"the file has no shapes, and none that were tried fit; give them, as {example!r}"
+        cause.hint = (
+            f"the file has no shapes, and none that were tried fit; give them, as {example!r}"
+        )
     raise cause
 
 

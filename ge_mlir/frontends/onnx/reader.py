@@ -53,7 +53,9 @@ class Tensors:
             return self._dense(tensor) if isinstance(tensor, TensorProto) else self._sparse(tensor)
         except (ValueError, TypeError, OverflowError, IndexError, MemoryError) as error:
             name = getattr(tensor, "values", tensor).name
-            raise GeError(f"tensor {name!r} is damaged: {error}", "export the model again") from None
+            raise GeError(
+                f"tensor {name!r} is damaged: {error}", "export the model again"
+            ) from None
 
     def _dense(self, tensor: TensorProto) -> Array:
         holder, raw = holder_of(tensor.data_type), self._raw(tensor)

@@ -169,7 +169,9 @@ class Scope:
         function = standard_function(schema, proto, inputs)
         return replace(self, caller=name)._call(function, proto, inputs)
 
-    def _call(self, function: onnx.FunctionProto, call: NodeProto, inputs: Sequence[Item]) -> list[Item]:
+    def _call(
+        self, function: onnx.FunctionProto, call: NodeProto, inputs: Sequence[Item]
+    ) -> list[Item]:
         inner = replace(
             self,
             opsets={**self.opsets, **opsets_in(function.opset_import)},

@@ -39,7 +39,11 @@ def _variance_of(value: Value) -> Rows | None:
             return _variance_of(spread)
     if (one_pass := producer(value, ops.Sub)) and (square := producer(one_pass.x2, ops.Square)):
         rows = _mean_square_of(one_pass.x1)
-        return rows if rows == _mean_of(square.x) else None
+        if rows is None or rows != _mean_of(square.x):
+            return None
+        # Keras centres the rows first, which leaves their variance as it is.
+        uncentred = _centred(producer(rows[0], ops.Sub))
+        return uncentred if uncentred and uncentred[1] == rows[1] else rows
     if (squares := _mean_of(value)) is None:
         return None
     square = producer(squares[0], ops.Square)
@@ -89,6 +93,17 @@ def recognize_layernorm(op: ops.Binary, b: Rewriter) -> Value | None:
         return None
     rows = _centred(producer(parts[0], ops.Sub))
     return _layer_norm(op, rows, parts[2], b) if rows and rows == _variance_of(parts[1]) else None
+
+
+@pattern(ops.Mul)
+def recognize_keras_layernorm(op: ops.Mul, b: Rewriter) -> Value | None:
+    """`(x - mean) * (gamma / sqrt(variance + e))`."""
+    for centred, scale in either_order(op):
+        rows = _centred(producer(centred, ops.Sub))
+        for inverse, gamma in either_order(producer(scale, ops.Mul) if rows else None):
+            if (root := _inverse_root(inverse)) and rows and rows == _variance_of(root[0]):
+                return _layer_norm(op, rows, root[1], b, gamma)
+    return None
 
 
 def _shifted_mean(shift: Value, scale: Value, sign: int) -> tuple[Value, Value | None] | None:
@@ -164,6 +179,7 @@ class RecognizeNorms(FusionPass):
     name = "ge-recognize-norms"
     patterns = (
         recognize_layernorm,
+        recognize_keras_layernorm,
         recognize_scaled_layernorm,
         recognize_rmsnorm,
         absorb_gamma_or_beta,

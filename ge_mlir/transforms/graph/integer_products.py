@@ -48,7 +48,9 @@ def product_in_floats(op: ops.BatchMatMulV2 | ops.Conv2D, b: Rewriter) -> Value 
     if not isinstance(depth, int) or max(_largest(x), _largest(weight)) > _EXACT_OPERAND:
         return None
     room, array = _EXACT_SUM // _largest(x), constant_array(weight)
-    heaviest = depth * _largest(weight) if array is None else np.abs(array).sum(summed).max(initial=0)
+    heaviest = (
+        depth * _largest(weight) if array is None else np.abs(array).sum(summed).max(initial=0)
+    )
     if heaviest > room and 2 * depth > room:
         return None
     half, names = b.cast(x, DType.F16), ("x", "filter") if is_conv else ("x1", "x2")

@@ -59,7 +59,11 @@ def loop(node: Node, b: Builder) -> Sequence[Item]:
         return results
 
     # A known number of turns gives the stacked outputs a known size.
-    if limit is not None and (turns := dims_of(limit)) and (go_on is None or constant_scalar(go_on)):
+    if (
+        limit is not None
+        and (turns := dims_of(limit))
+        and (go_on is None or constant_scalar(go_on))
+    ):
         with suppress(_MayEndEarly):
             return control.scan(b, dims.maximum(turns[0], 0), _tensors(initial), counted_turn)
     start = [b.constant(0, DType.I64), go_on or b.constant(True), *_tensors(initial)]
@@ -108,7 +112,9 @@ def _scan(node: Node, b: Builder, inputs: Sequence[Value], backwards: Sequence[i
     axes = node.get("scan_input_axes", [0] * len(sequences))
     turns, *others = (x.type.shape[axis] for x, axis in zip(sequences, axes, strict=True))
     for length in others:
-        require_equal(length, turns, "it scans {} steps of one input and {} of another", turns, length)
+        require_equal(
+            length, turns, "it scans {} steps of one input and {} of another", turns, length
+        )
 
     def step(turn: Value, state: Sequence[Value]) -> list[Value]:
         last = b.constant(turns - 1, DType.I64)

@@ -36,7 +36,9 @@ def random(node: Node, b: Builder) -> Value:
 def bernoulli(node: Node, b: Builder) -> Value:
     chances = Term(b, node[0]).widened()
     dtype = dtype_of(node.get("dtype")) if "dtype" in node.attributes else node[0].type.dtype
-    return (_draw(node, b, ops.RandomUniform, chances.shape, chances.dtype) < chances).to(dtype).value
+    return (
+        (_draw(node, b, ops.RandomUniform, chances.shape, chances.dtype) < chances).to(dtype).value
+    )
 
 
 @converts("Multinomial")

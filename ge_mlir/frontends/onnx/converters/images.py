@@ -85,7 +85,9 @@ def max_pool(node: Node, b: Builder) -> list[Value]:
         return [y]
     places = Term(b, pooling.max_pool_indices(b, x, *arguments))
     if node.get("storage_order", 0):
-        steps = zip(dims.contiguous_strides(image), image, dims.contiguous_strides(image[::-1])[::-1])
+        steps = zip(
+            dims.contiguous_strides(image), image, dims.contiguous_strides(image[::-1])[::-1]
+        )
         places = reduce(Term.__add__, (places / old % size * new for old, size, new in steps))
     planes = count_to(b, batch * channels).reshape([batch, channels, *[1] * len(image)])
     return [y, (planes * dims.product(image) + places).value]
@@ -108,7 +110,9 @@ def lp_pool(node: Node, b: Builder) -> Value:
 @converts("MaxUnpool")
 def max_unpool(node: Node, b: Builder) -> Value:
     x, window = node[0], window_of(node).over(node[0].type.rank - 2)
-    sides = zip(x.type.shape[2:], window.strides, node.get("kernel_shape"), window.pads, strict=True)
+    sides = zip(
+        x.type.shape[2:], window.strides, node.get("kernel_shape"), window.pads, strict=True
+    )
     shape = (*x.type.shape[:2], *((n - 1) * s + k - sum(p) for n, s, k, p in sides))
     wanted = shape if node.optional(2) is None else tensors.sizes_in(b, node[2])
     places, values = (b.reshape(value, [x.type.size]) for value in (node[1], x))
@@ -194,7 +198,13 @@ def non_max_suppression(node: Node, b: Builder) -> Value:
     )
     centred = node.get("center_point_box", 0)
     return b(
-        ops.NonMaxSuppression, node[0], node[1], most or 0, overlap or 0, least, center_point_box=centred
+        ops.NonMaxSuppression,
+        node[0],
+        node[1],
+        most or 0,
+        overlap or 0,
+        least,
+        center_point_box=centred,
     )
 
 
@@ -225,7 +235,9 @@ def resize_image(node: Node, b: Builder) -> Value:
         require_shape(scales, [len(axes)], "scales")
         new, factors = _scaled(b, old, scales), dict(zip(axes, tensors.unstack(b, scales, 0)))
 
-    coordinates = "asymmetric" if is_old else node.get("coordinate_transformation_mode", "half_pixel")
+    coordinates = (
+        "asymmetric" if is_old else node.get("coordinate_transformation_mode", "half_pixel")
+    )
     is_cropped = coordinates == "tf_crop_and_resize"
     ends = tensors.unstack(b, region, 0) if region is not None and is_cropped else []
     return resize(

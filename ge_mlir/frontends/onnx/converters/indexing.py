@@ -36,7 +36,9 @@ def scatter(node: Node, b: Builder) -> Value:
         return scattered(node[0], node[2], reduction)
     x, updates = (Term(b, node[position]).widened() for position in (0, 2))
     ones = (b.full(term.shape, 1, term.dtype) for term in (x, updates))
-    mean = Term(b, scattered(x.value, updates.value, "add")) / scattered(next(ones), next(ones), "add")
+    mean = Term(b, scattered(x.value, updates.value, "add")) / scattered(
+        next(ones), next(ones), "add"
+    )
     return mean.to(node[0].type.dtype).value
 
 
@@ -49,7 +51,9 @@ def tensor_scatter(node: Node, b: Builder) -> Value:
         places += tensors.along(Term(b, starts), 0, len(shape))
     if node.get("mode", "linear") == "circular":
         places %= cache.type.shape[axis]
-    return b(ops.ScatterElements, cache, b(ops.BroadcastTo, places.value, shape), node[1], axis=axis)
+    return b(
+        ops.ScatterElements, cache, b(ops.BroadcastTo, places.value, shape), node[1], axis=axis
+    )
 
 
 @converts("ReverseSequence")

@@ -56,7 +56,9 @@ def batch_norm(node: Node, b: Builder) -> list[Value]:
     running = []
     if is_training:
         axes, momentum = [0, *range(2, x.type.rank)], node.get("momentum", 0.9)
-        seen = [b.squeeze(m, axes) for m in normalization.moments(b, Term(b, x).widened().value, axes)]
+        seen = [
+            b.squeeze(m, axes) for m in normalization.moments(b, Term(b, x).widened().value, axes)
+        ]
         running = [
             (Term(b, old) * momentum + Term(b, new).to(old.type.dtype) * (1 - momentum)).value
             for old, new in zip(statistics, seen)
@@ -143,5 +145,7 @@ def scaled_attention(node: Node, b: Builder) -> list[Value]:
         mask = tensors.pad(b, mask, {-1: (0, total - mask.type.shape[-1])}, hidden)
     if node.get("is_causal", 0):
         mask = masked_too(b, mask, tensors.triangle_mask(b, length, total, total - new))
-    y = attention(b, query, key, value, mask, node.get("scale", None), False, node.get("softcap", 0))
+    y = attention(
+        b, query, key, value, mask, node.get("scale", None), False, node.get("softcap", 0)
+    )
     return [join_heads(b, y) if is_joined else y, key, value]

@@ -68,7 +68,9 @@ def _centred(b: Builder, x: Value, zero_point: Value | None, axis: int) -> Value
     return quantization.centred(b, x, _spread(b, zero_point, x, axis), DType.I32)
 
 
-def integer_matmul(b: Builder, x: Value, w: Value, x_zero: Value | None, w_zero: Value | None) -> Value:
+def integer_matmul(
+    b: Builder, x: Value, w: Value, x_zero: Value | None, w_zero: Value | None
+) -> Value:
     return products.matmul(b, _centred(b, x, x_zero, -2), _centred(b, w, w_zero, -1))
 
 

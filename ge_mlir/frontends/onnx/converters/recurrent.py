@@ -17,14 +17,20 @@ _DIRECTIONS = {"forward": [False], "reverse": [True], "bidirectional": [False, T
 _ACTIVATIONS = {
     name.lower(): (name, count)
     for count, names in enumerate(
-        ("Relu Tanh Sigmoid Softsign Softplus", "LeakyRelu ThresholdedRelu Elu", "Affine ScaledTanh HardSigmoid")
+        (
+            "Relu Tanh Sigmoid Softsign Softplus",
+            "LeakyRelu ThresholdedRelu Elu",
+            "Affine ScaledTanh HardSigmoid",
+        )
     )
     for name in names.split()
 }
 
 
 def _activations(node: Node, b: Builder, directions: int) -> list[Activation]:
-    def activate(op_type: str, attributes: dict[str, float], limit: float | None, x: Value) -> Value:
+    def activate(
+        op_type: str, attributes: dict[str, float], limit: float | None, x: Value
+    ) -> Value:
         if limit is not None:
             x = b(ops.ClipByValue, x, -limit, limit)
         result: Value = converts[op_type](Node(op_type, [x], attributes, node.opset, 1), b)
@@ -75,7 +81,9 @@ def _one_way(
     if (joined := part(7)) is not None:
         peepholes = tensors.split(b, _reordered(b, joined, [0, 2, 1]), 0, [r.type.shape[1]] * 3)
     c0, coupled = part(6, batch_first), node.get("input_forget", 0)
-    return recurrent.lstm(b, x, w, r, bias, h0, c0, reverse, lengths, activations, peepholes, coupled)
+    return recurrent.lstm(
+        b, x, w, r, bias, h0, c0, reverse, lengths, activations, peepholes, coupled
+    )
 
 
 @converts(*_USUAL)

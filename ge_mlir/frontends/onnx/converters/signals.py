@@ -49,7 +49,11 @@ def dft(node: Node, b: Builder) -> Value:
     def along(axis: int) -> Value:
         return _transform(b, x, axis, length, node.get("inverse", 0), node.get("onesided", 0))
 
-    given = node.listed("axis", 2) if node.optional(2) else [node.get("axis", 1 if node.opset < 20 else -2)]
+    given = (
+        node.listed("axis", 2)
+        if node.optional(2)
+        else [node.get("axis", 1 if node.opset < 20 else -2)]
+    )
     if isinstance(given, list):
         return along(normalize_axis(given[0], rank))
 
@@ -81,10 +85,14 @@ def mel_weights(node: Node, b: Builder) -> Value:
     (bands,), (length,) = tensors.sizes_in(b, node[0]), tensors.sizes_in(b, node[1])
     rate, *edges = (Term(b, node[position]).to(DType.F64) for position in (2, 3, 4))
     low, high = ((edge / 700).apply(ops.Log1p) for edge in edges)
-    hertz = (count_to(b, bands + 2, DType.F64) * (high - low) / (bands + 2) + low).apply(ops.Expm1) * 700
+    hertz = (count_to(b, bands + 2, DType.F64) * (high - low) / (bands + 2) + low).apply(
+        ops.Expm1
+    ) * 700
     points = (hertz * (length + 1) / rate).floor().value
     left, centre, right = (Term(b, b.slice(points, 0, first, first + bands)) for first in range(3))
     bins = count_to(b, length // 2 + 1, DType.F64).unsqueeze(1)
-    slope = ((bins - left) / (centre - left)).where(bins < centre, (right - bins) / (right - centre))
+    slope = ((bins - left) / (centre - left)).where(
+        bins < centre, (right - bins) / (right - centre)
+    )
     weights = slope.like(1).where(bins.equals(centre), slope.maximum(0))
     return weights.to(dtype_of(node.get("output_datatype", 1))).value

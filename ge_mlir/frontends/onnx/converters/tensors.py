@@ -8,7 +8,13 @@ from ge_mlir.core.dtypes import DType
 from ge_mlir.core.errors import unsupported
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.folding import constant_array
-from ge_mlir.dialects.ascend.rules import dims_of, length_of, normalize_axes, normalize_axis, require
+from ge_mlir.dialects.ascend.rules import (
+    dims_of,
+    length_of,
+    normalize_axes,
+    normalize_axis,
+    require,
+)
 from ge_mlir.frontends.layers import tensors
 from ge_mlir.frontends.layers.terms import Term, count_to
 from ge_mlir.frontends.onnx.node import Item, Narrow, Node, converts, tensor
