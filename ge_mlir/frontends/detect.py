@@ -43,13 +43,29 @@ def _is_pytorch(path: Path, head: bytes) -> bool:
     return re.match(rb"PK\x03\x04|\x80[\x02-\x05]", head) is not None
 
 
+def _is_tensorflow(path: Path, head: bytes) -> bool:
+    if path.is_dir():
+        return any((path / f"saved_model.{kind}").is_file() for kind in ("pb", "pbtxt"))
+    length = rb"[\x80-\xff]*[\x00-\x7f]"
+    saved_model = rb"(\x08\x01)?\x12%b[\x0a\x12]" % length
+    # A GraphDef starts with a node, and a node with its name and its op.
+    graph = rb"\x0a%b\x0a%b[!-~]+\x12.[A-Z_]" % (length, length)
+    text = rb"(\s*#.*\n)*+\s*(node|meta_graphs|saved_model_schema_version)\s*[:{]"
+    return bool(re.match(saved_model + b"|" + graph, head, re.S) or re.match(text, head))
+
+
 FRONTENDS = [
+    Frontend("TensorFlow", _is_tensorflow, "ge_mlir.frontends.tensorflow"),
     Frontend("AIR", _is_air, "ge_mlir.frontends.air"),
     Frontend("ONNX", _is_onnx, "ge_mlir.frontends.onnx"),
     Frontend("PyTorch (.pt2)", _is_pytorch, "ge_mlir.frontends.pytorch"),
 ]
 
+_FROM_KERAS = "write a SavedModel with keras.saving.load_model(path).export(folder), and use that"
 _NOT_MODELS = [
+    (rb"(?s)PK\x03\x04.{26}(metadata|config)\.json", "a .keras file, with no graph", _FROM_KERAS),
+    (rb"\x89HDF", "an HDF5 (.h5) file, with no graph", _FROM_KERAS),
+    (rb"(?s).{4}TFL3", "a TensorFlow Lite model", "use the SavedModel that it was made from"),
     (rb"version https://git-lfs", "a Git LFS pointer", "fetch the real file with `git lfs pull`"),
     (rb"(?i)\s*<(!doctype|html|\?xml)", "a web page", "download the raw file, not its page"),
     (rb"IMOD", "an .om file, compiled for a chip", "use the model that it was made from"),
