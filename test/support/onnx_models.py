@@ -25,6 +25,11 @@ def model_of(nodes, inputs, weights=None, outputs=None, opset=20, shapes=None):
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
 
 
+def parsed(text):
+    """A model in ONNX's textual syntax, which may use the domain `local`."""
+    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : 20, "local" : 1]> {text}')
+
+
 def oracle(model, inputs):
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 3, 1

@@ -12,7 +12,7 @@ from ge_mlir.core.errors import unsupported
 from ge_mlir.dialects.ascend import AscendOp, Builder, TensorType, Value, ops
 from ge_mlir.dialects.ascend.base import Literal
 from ge_mlir.dialects.ascend.folding import constant_array
-from ge_mlir.dialects.ascend.ops.structure import arguments
+from ge_mlir.dialects.ascend.ops.structure import arguments, yielded
 from ge_mlir.dialects.ascend.rules import require
 
 Branch: TypeAlias = Callable[[], Sequence[Value]]
@@ -29,6 +29,9 @@ def branch(b: Builder, condition: Value, then: Branch, otherwise: Branch) -> lis
         with b.region([]) as region:
             b.yield_(build())
         regions.append(region)
+    for first, second in zip(*(yielded(region.block) for region in regions)):
+        if first.type.rank != second.type.rank:
+            raise unsupported("a result whose rank depends on the branch")
     return list(b.create(ops.If, condition, capture(regions), regions=regions).outputs)
 
 

@@ -18,6 +18,9 @@ def sizes_in(b: Builder, value: Value) -> Shape:
     """The elements of a short integer tensor as sizes, even if only a run can tell them."""
     if (known := dims_of(value)) is not None:
         return known
+    parts = value.owner.x if isinstance(value.owner, ops.ConcatV2) and value.type.rank == 1 else ()
+    if any(dims_of(part) is not None for part in parts):
+        return tuple(size for part in parts for size in sizes_in(b, part))
     # An op binds the symbols in its result's shape. This result is empty, so it costs nothing.
     listed = b.cast(b.reshape(value, [length_of(value)]), DType.I64)
     shape = b.concat([listed, b.constant([0], DType.I64)], 0)

@@ -156,7 +156,10 @@ def _vagueness(size: Dim) -> int:
 
 @ascend_op
 class PadV3(AscendOp):
-    """x with margins. `paddings` is before and after for each axis in turn; negative ones crop."""
+    """x with margins. `paddings` is before and after for each axis in turn.
+
+    Negative ones crop, and the others then extend what is left.
+    """
 
     formats = (Format.ND, Format.NC1HWC0)
     fusion = "source"
@@ -177,23 +180,21 @@ class PadV3(AscendOp):
         if (margins := self.margins()) is None:
             return x.having(unknown_shape(x.rank))
         shape = tuple(size + before + after for size, (before, after) in zip(x.shape, margins))
-        for size, padded in zip(x.shape, shape):
+        for size, margin, padded in zip(x.shape, margins, shape):
             require_at_most(0, padded, "paddings {} crop more than all of {}", margins, x.shape)
             if self.mode != "constant":
-                require_at_most(dims.minimum(padded, 1), size, "cannot extend an empty axis")
+                require_at_most(dims.minimum(padded, 1), _left(size, *margin), "cannot extend an empty axis")
         return x.having(shape)
 
     def compute(self, x: Array, paddings: Array, constant_values: Array | None) -> Array:
         margins = paddings.reshape(-1, 2).astype(np.int64)
         if x.ndim == 0:
             return x
-        if self.mode == "constant":
-            fill = x.dtype.type(0) if constant_values is None else constant_values.flat[0]
-            padded = np.pad(x, margins.clip(0), constant_values=fill)
-        else:
-            padded = np.pad(x, margins.clip(0), self.mode)  # type: ignore[call-overload]
-        crops = zip((-margins).clip(0), padded.shape)
-        return padded[tuple(slice(before, size - after) for (before, after), size in crops)]
+        crops = tuple(slice(before, -after or None) for before, after in (-margins).clip(0))
+        if self.mode != "constant":
+            return np.pad(x[crops], margins.clip(0), self.mode)  # type: ignore[call-overload,no-any-return]
+        fill = x.dtype.type(0) if constant_values is None else constant_values.flat[0]
+        return np.pad(x, margins.clip(0), constant_values=fill)[crops]
 
     def _folded_back(self, index: Index, size: Dim) -> Index:
         place, last = index_value(index), index_value(size - 1)
@@ -212,12 +213,18 @@ class PadV3(AscendOp):
         padded = [axis for axis, margin in enumerate(margins) if margin != (0, 0)]
         if self.mode != "constant":
             for axis in padded:
-                source[axis] = self._folded_back(source[axis], self.x.type.shape[axis])
+                dropped = dims.maximum(-margins[axis][0], 0)
+                left = _left(self.x.type.shape[axis], *margins[axis])
+                source[axis] = self._folded_back(source[axis] - dropped, left) + dropped
             return read(self.x, tuple(source))
         fill = formula.constant(0, self.x.type.dtype)
         if self.constant_values is not None:
             fill = read(self.constant_values, (ZERO,) * self.constant_values.type.rank)
         return read.padded(self.x, tuple(source), padded, fill)
+
+
+def _left(size: Dim, before: Dim, after: Dim) -> Dim:
+    return size + dims.minimum(before, 0) + dims.minimum(after, 0)
 
 
 def check_indices(indices: Array, size: int, axis: int, from_end: bool) -> None:

@@ -15,6 +15,7 @@ from ge_mlir.dialects.ascend.formula import (
     index_value,
     kept,
     reduce,
+    select,
     sqrt,
 )
 from ge_mlir.dialects.ascend.rules import (
@@ -82,15 +83,22 @@ class SoftmaxV2(Softmax):
 
 @ascend_op
 class LogSoftmaxV2(Softmax):
-    """The logarithm of the softmax over `axes`."""
+    """The logarithm of the softmax over `axes`.
+
+    The largest element's 1 stays out of the sum, so that a probability near 1 keeps its digits.
+    """
 
     def compute(self, x: Array) -> Array:
         x = self.shifted_array(x)
-        return np.asarray(x - np.log(np.exp(x).sum(self.row_axes(), keepdims=True)))
+        is_peak, axes = x == 0, self.row_axes()
+        rest = np.where(is_peak, 0, np.exp(x)).sum(axes, keepdims=True)
+        return np.asarray(x - np.log1p(rest + (is_peak.sum(axes, x.dtype, keepdims=True) - 1)))
 
     def element(self, position: Position, read: Reader) -> Scalar:
-        x = self.shifted(position, read)
-        return (x - call("log", reduce("add", exp(x), self.row(position)))).to(self.x.type.dtype)
+        x, row = self.shifted(position, read), self.row(position)
+        rest = reduce("add", select(x.equals(0), 0, exp(x)), row)
+        peaks = reduce("add", x.equals(0).to(x.dtype), row)
+        return (x - call("log1p", rest + (peaks - 1))).to(self.x.type.dtype)
 
 
 def row_mean(x: Scalar, row: list[Axis]) -> Scalar:

@@ -38,17 +38,20 @@ def _axes(node: Node) -> Any:
 
 def _in_floats(function: Callable[[Value], Value], x: Value, b: Builder) -> Value:
     dtype = x.type.dtype
-    return b.cast(function(b.cast(x, dtype if dtype.is_float else DType.F64)), dtype)
+    return b.cast(function(b.cast(x, dtype.arithmetic if dtype.is_float else DType.F64)), dtype)
 
 
 @converts(*_REDUCTIONS)
 def reduction(node: Node, b: Builder) -> Value:
     before, reduce, after = _REDUCTIONS[node.op_type]
-    x = b(before, node[0]) if before else node[0]
-    if x.type.dtype is DType.BOOL:
+    if node[0].type.dtype is DType.BOOL:
         reduce = _ON_TRUTHS.get(reduce, reduce)
-    total = b(reduce, x, _axes(node), keep_dims=node.get("keepdims", 1))
-    return _in_floats(lambda value: b(after, value), total, b) if after else total
+
+    def reduced(x: Value) -> Value:
+        total = b(reduce, b(before, x) if before else x, _axes(node), keep_dims=node.get("keepdims", 1))
+        return b(after, total) if after else total
+
+    return _in_floats(reduced, node[0], b) if after else reduced(node[0])
 
 
 @converts("ReduceLogSumExp")

@@ -40,8 +40,7 @@ def constant(node: Node, b: Builder) -> list[Item]:
 @converts("ConstantOfShape")
 def constant_of_shape(node: Node, b: Builder) -> Value:
     element = b.reshape(tensor(node.get("value", None) or b.constant(0, DType.F32)), [])
-    if (shape := dims_of(node[0])) is None:
-        return b(ops.BroadcastTo, element, node[0])
+    shape = tensors.sizes_in(b, node[0])
     return b.full(shape, np.asarray(constant_array(element)).item(), element.type.dtype)
 
 
@@ -100,12 +99,12 @@ def transpose(node: Node, b: Builder) -> Value:
 
 @converts("Expand")
 def expand(node: Node, b: Builder) -> Value:
-    return b(ops.BroadcastTo, node[0], node[1])
+    return b(ops.BroadcastTo, node[0], list(tensors.sizes_in(b, node[1])))
 
 
 @converts("Tile")
 def tile(node: Node, b: Builder) -> Value:
-    return b(ops.Tile, node[0], node[1])
+    return b(ops.Tile, node[0], list(tensors.sizes_in(b, node[1])))
 
 
 @converts("Range")

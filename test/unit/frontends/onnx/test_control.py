@@ -1,0 +1,143 @@
+"""Control flow, functions and sequences, against ONNX Runtime."""
+
+import numpy as np
+import pytest
+from support.graphs import assert_close, normal
+from support.onnx_models import oracle, parsed
+
+import ge_mlir as ge
+
+
+def check(text, *runs):
+    source = parsed(text)
+    model = ge.compile(source, threads=1)
+    for arrays in runs:
+        inputs = {info.name: np.asarray(a) for info, a in zip(source.graph.input, arrays)}
+        for actual, expected in zip(model.run(inputs).values(), oracle(source, inputs), strict=True):
+            assert_close(actual, expected)
+    return model
+
+
+def test_branches_see_outer_values_and_may_differ_in_size():
+    text = """g (bool c, bool d, float[N] x) => (float[?] y) <float[1] w = {3}> {
+        twice = Add(x, x)
+        y = If(c) <
+            then_branch = a () => (float[?] p) { p = Concat<axis = 0>(twice, w) },
+            else_branch = b () => (float[?] q) {
+                q = If(d) <then_branch = e () => (float[?] r) { r = Mul(twice, w) },
+                           else_branch = f () => (float[?] s) { s = Identity(w) }> }>
+    }"""
+    check(text, (True, True, normal(3)), (False, True, normal(4)), (False, False, normal(2)))
+
+
+def test_a_branch_on_a_known_size_is_chosen_at_once():
+    text = """g (float[N, 1] x) => (float[?] y) <int64[1] one = {1}> {
+        size = Shape<start = 1>(x)
+        c = Equal(size, one)
+        y = If(c) <then_branch = a () => (float[?] p) { p = Squeeze(x, one) },
+                   else_branch = b () => (float[?, ?] q) { q = Identity(x) }>
+    }"""
+    assert "If" not in str(check(text, [normal(3, 1)]))
+    with pytest.raises(ge.GeError, match="rank depends on the branch"):
+        ge.compile(parsed(text.replace("[N, 1]", "[N, M]")))
+
+
+def test_a_loop_that_ends_early_and_grows_a_value():
+    text = """g (int64 n, float[2] x) => (float[?] y, float[?] sums) <float top = {20}, bool go = {1}> {
+        y, sums = Loop(n, go, x) <body = b (int64 i, bool c, float[?] v) => (bool more, float[?] w, float s) {
+            w = Concat<axis = 0>(v, x)
+            s = ReduceSum<keepdims = 0>(w)
+            more = Less(s, top)
+        }>
+    }"""
+    x = np.float32([1, 2])
+    check(text, (2, x), (2**63 - 1, x), (0, x))
+
+
+def test_a_counted_loop_gives_known_sizes():
+    text = """g (float[T, 3] x) => (float[3] y, float[?, 3] all) <bool go = {1}, float[3] zero = {0, 0, 0}> {
+        shape = Shape<end = 1>(x)
+        n = Squeeze(shape)
+        y, all = Loop(n, go, zero) <body = b (int64 i, bool c, float[3] v) => (bool more, float[3] w, float[3] s) {
+            row = Gather(x, i)
+            w = Add(v, row)
+            s = Tanh(w)
+            more = Identity(c)
+        }>
+    }"""
+    assert check(text, [normal(4, 3)], [normal(1, 3)]).outputs[1].shape == ("T", 3)
+
+
+def test_nested_loops_with_sizes_from_data():
+    text = """g (int64 n, float[N] x) => (float[?] y, int64[?, ?, ?] found) <bool go = {1}> {
+        y, found = Loop(n, go, x) <body = b (int64 i, bool c, float[?] v) => (bool more, float[?] w, int64[?, ?] f) {
+            w = Loop(i, go, v) <body = d (int64 j, bool e, float[?] u) => (bool on, float[?] t) {
+                t = Add(u, x)
+                on = Identity(e)
+            }>
+            f = NonZero(w)
+            more = Identity(c)
+        }>
+    }"""
+    check(text, (3, np.float32([1, 0, 2])), (1, np.float32([0, 0, 0, 5])))
+
+
+def test_scan_along_other_axes_and_backwards():
+    text = """g (float[2] h, float[2, T] x) => (float[2] y, float[2, T] all) {
+        y, all = Scan<num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1],
+                      scan_output_axes = [-1], scan_output_directions = [1],
+                      body = b (float[2] s, float[2] v) => (float[2] t, float[2] o) {
+            t = Sub(v, s)
+            o = Abs(t)
+        }>(h, x)
+    }"""
+    check(text, (normal(2), normal(2, 5)), (normal(2), normal(2, 3)))
+
+
+def test_a_sequence_filled_by_a_loop():
+    text = """g (float[3, N] x) => (float[?, 3] y) <int64 n = {3}, bool go = {1}> {
+        rows = SplitToSequence<keepdims = 0>(x)
+        none = SequenceEmpty()
+        all = Loop(n, go, none) <body = b (int64 i, bool c, seq(float[?]) s) => (bool more, seq(float[?]) t) {
+            row = SequenceAt(rows, i)
+            squared = Mul(row, row)
+            t = SequenceInsert(s, squared)
+            more = Identity(c)
+        }>
+        y = ConcatFromSequence<axis = 1, new_axis = 1>(all)
+    }"""
+    check(text, [normal(3, 4)])
+
+
+FUNCTIONS = """g (float[N] x) => (float[N] y) {
+    a = local.Outer<slope = 0.5>(x)
+    [second] y = local.Inner(a)
+}
+<domain: "local", opset_import: ["" : 20, "local" : 1]>
+Outer <slope> (x) => (y) { y = local.Inner<alpha: float = @slope>(x) }
+<domain: "local", opset_import: ["" : 20, "local" : 1]>
+Inner <alpha: float = 0.25> (x) => (y) { [leak] y = LeakyRelu<alpha: float = @alpha>(x) }
+"""
+
+
+def test_local_functions_pass_attributes_and_names():
+    model = ge.compile(parsed(FUNCTIONS))
+    assert model.run([np.float32([-8, 3])])["y"].tolist() == [-1, 3]
+    assert '"second/leak"' in str(model)
+
+
+def test_a_function_that_calls_itself_is_refused():
+    with pytest.raises(ge.GeError, match="nested deeper"):
+        ge.compile(parsed(FUNCTIONS.replace("LeakyRelu", "local.Inner")))
+
+
+def test_unsupported_ops_are_listed_together_from_every_depth():
+    text = """g (bool c, float[2] x) => (float[2] y) {
+        [outer] a = local.Missing(x)
+        b = If(c) <then_branch = t () => (float[2] p) { [inner] p = local.Absent(x) },
+                   else_branch = e () => (float[2] q) { [other] q = local.Lost(x) }>
+        [late] y = local.Missing(a, b)
+    }"""
+    with pytest.raises(ge.GeError) as caught:
+        ge.compile(parsed(text))
+    assert [name for name, _ in caught.value.problems] == ["outer", "inner", "other", "late"]
