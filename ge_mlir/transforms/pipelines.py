@@ -31,6 +31,7 @@ from ge_mlir.transforms.graph.expand_gears import ExpandGears
 from ge_mlir.transforms.graph.fold_constants import FoldConstants
 from ge_mlir.transforms.graph.infer_shapes import InferShapes
 from ge_mlir.transforms.graph.inline import Inline
+from ge_mlir.transforms.graph.integer_products import IntegerProducts
 from ge_mlir.transforms.graph.lift_variables import LiftVariables
 from ge_mlir.transforms.graph.remove_dead_branches import RemoveDeadBranches
 from ge_mlir.transforms.graph.set_input_shapes import SetInputShapes
@@ -112,6 +113,7 @@ class Specialize(Stage):
     name = "ge-specialize"
     steps = (
         AssignPrecision(),
+        IntegerProducts(),
         Decompose(),
         FoldConstants(),
         Dce(),

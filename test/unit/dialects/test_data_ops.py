@@ -29,7 +29,9 @@ def test_running_sums_and_products(flag):
 @pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int64])
 def test_shifts_by_any_distance(dtype):
     x, distance = np.array([[-77], [100]]).astype(dtype), np.arange(-2, 70).astype(dtype)
-    assert_native_matches(lambda b, *xs: [b(ops.LeftShift, *xs), b(ops.RightShift, *xs)], x, distance)
+    assert_native_matches(
+        lambda b, *xs: [b(ops.LeftShift, *xs), b(ops.RightShift, *xs)], x, distance
+    )
 
 
 def test_atan2():
@@ -58,7 +60,9 @@ def test_top_k_keeps_ties_in_order():
 def test_search_sorted_and_inverse():
     rows, values = np.float32([[1, 2], [3, 4]]), np.float32([[2, 0], [3, 9]])
     graph = graph_of(
-        lambda b, x, v: [b(ops.SearchSorted, x, v, right=True), b(ops.MatrixInverse, x)], rows, values
+        lambda b, x, v: [b(ops.SearchSorted, x, v, right=True), b(ops.MatrixInverse, x)],
+        rows,
+        values,
     )
     places, inverse = ge.compile(graph).run([rows, values]).values()
     assert places.tolist() == [[2, 0], [1, 2]]

@@ -183,7 +183,9 @@ class PadV3(AscendOp):
         for size, margin, padded in zip(x.shape, margins, shape):
             require_at_most(0, padded, "paddings {} crop more than all of {}", margins, x.shape)
             if self.mode != "constant":
-                require_at_most(dims.minimum(padded, 1), _left(size, *margin), "cannot extend an empty axis")
+                require_at_most(
+                    dims.minimum(padded, 1), _left(size, *margin), "cannot extend an empty axis"
+                )
         return x.having(shape)
 
     def compute(self, x: Array, paddings: Array, constant_values: Array | None) -> Array:

@@ -48,7 +48,9 @@ def reduction(node: Node, b: Builder) -> Value:
         reduce = _ON_TRUTHS.get(reduce, reduce)
 
     def reduced(x: Value) -> Value:
-        total = b(reduce, b(before, x) if before else x, _axes(node), keep_dims=node.get("keepdims", 1))
+        total = b(
+            reduce, b(before, x) if before else x, _axes(node), keep_dims=node.get("keepdims", 1)
+        )
         return b(after, total) if after else total
 
     return _in_floats(reduced, node[0], b) if after else reduced(node[0])

@@ -13,7 +13,9 @@ def check(text, *runs):
     model = ge.compile(source, threads=1)
     for arrays in runs:
         inputs = {info.name: np.asarray(a) for info, a in zip(source.graph.input, arrays)}
-        for actual, expected in zip(model.run(inputs).values(), oracle(source, inputs), strict=True):
+        for actual, expected in zip(
+            model.run(inputs).values(), oracle(source, inputs), strict=True
+        ):
             assert_close(actual, expected)
     return model
 

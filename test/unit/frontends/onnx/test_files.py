@@ -51,8 +51,13 @@ def test_sparse_and_four_bit_initializers():
         make_node("Sum", ["x", "w", "s"], ["y"]),
     ]
     source = model_of(nodes, {"x": normal(2, 4)}, {"scale": normal(2, 2)}, opset=21)
-    source.graph.initializer.append(helper.make_tensor("q", TensorProto.INT4, [2, 4], range(-8, 8, 2)))
-    parts = numpy_helper.from_array(np.float32([5, 6]), "s"), numpy_helper.from_array(np.int64([1, 6]))
+    source.graph.initializer.append(
+        helper.make_tensor("q", TensorProto.INT4, [2, 4], range(-8, 8, 2))
+    )
+    parts = (
+        numpy_helper.from_array(np.float32([5, 6]), "s"),
+        numpy_helper.from_array(np.int64([1, 6])),
+    )
     source.graph.sparse_initializer.append(helper.make_sparse_tensor(*parts, [2, 4]))
     assert_matches_oracle(source, {"x": normal(2, 4)})
 

@@ -132,7 +132,9 @@ def test_recurrent(seed):
         weights += [normal(ways, 3, 5, seed=1), draw.one(None, normal(ways, 15))]
         attributes["input_forget"] = draw.one(0, 1)
     attributes |= {"direction": direction, "hidden_size": 5}
-    check(op, normal(6, 3, 4), weights, draw.one((), (0, 1)), 2 + (op == "LSTM"), False, **attributes)
+    check(
+        op, normal(6, 3, 4), weights, draw.one((), (0, 1)), 2 + (op == "LSTM"), False, **attributes
+    )
 
 
 @pytest.mark.parametrize(
