@@ -1,9 +1,14 @@
 """The chips that the device can stand in for. `chips.toml` has the figures and their sources."""
 
+import re
 import tomllib
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+from ge_mlir.core.errors import GeError, GeWarning
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,7 @@ class Chip:
         return self.memory_gib << 30
 
 
-def _read_chips() -> Iterator[Chip]:
-    data = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+def _chips_in(data: Mapping[str, Any]) -> Iterator[Chip]:
     for name, row in data["chips"].items():
         figures = {key: entry for key, entry in row.items() if isinstance(entry, list)}
         yield Chip(
@@ -49,4 +53,16 @@ def _read_chips() -> Iterator[Chip]:
         )
 
 
-CHIPS = {chip.name: chip for chip in _read_chips()}
+_DATA = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+CHIPS = {chip.name: chip for chip in _chips_in(_DATA)}
+
+
+def parse_chip(value: object) -> str:
+    """The name of the chip's profile or, with a warning, of the nearest one."""
+    text = str(value).strip()
+    for pattern, name in {**dict(zip(CHIPS, CHIPS)), **_DATA["stand_ins"]}.items():
+        if re.fullmatch(pattern, text, re.IGNORECASE):
+            if pattern != name:
+                warnings.warn(f"there is no profile of {text}; using {name}'s", GeWarning, 2)
+            return name
+    raise GeError(f"{value!r} is not a known value", f"use one of {', '.join(CHIPS)}")

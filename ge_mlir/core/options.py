@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 import platformdirs
 
-from ge_mlir.core.chips import CHIPS
+from ge_mlir.core.chips import parse_chip
 from ge_mlir.core.dtypes import Array, DType
 from ge_mlir.core.engines import ENGINES, MAX_STREAMS
 from ge_mlir.core.errors import GeError
@@ -325,7 +325,7 @@ class Options:
     soc_version: str = _option(
         lambda: "Ascend910B1",
         OptionInfo(
-            _one_of(*CHIPS),
+            parse_chip,
             "the chip to emulate (default: Ascend910B1)",
             "ge.socVersion",
             "--soc_version",
