@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from ge_mlir.api.input_files import files_in
 from ge_mlir.api.plugins import load_installed_plugins, load_plugin
 from ge_mlir.core.errors import GeError
 from ge_mlir.core.options import OPTIONS, Options
@@ -74,7 +75,22 @@ def refuse_clashes(
         parser.error("each output needs a file of its own")
 
 
-def natural(text: str) -> int:
+def add_input_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-i",
+        "--input",
+        action="append",
+        metavar="IN.npz",
+        help="also .npy, .pb, .bin, NAME=FILE or a folder; may be repeated (default: random)",
+    )
+    parser.add_argument("--seed", type=_natural, default=0, help="of the random inputs")
+
+
+def input_files(args: argparse.Namespace) -> list[str]:
+    return [str(path) for entry in args.input or () for _, path in files_in(entry)]
+
+
+def _natural(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
     return int(text)
