@@ -13,10 +13,11 @@ from ge_mlir.core.errors import unsupported
 from ge_mlir.dialects.ascend import Value, ops
 from ge_mlir.frontends.layers import tensors
 from ge_mlir.frontends.pytorch.sizes import Number
-from ge_mlir.frontends.pytorch.table import AtenBuilder, converts
+from ge_mlir.frontends.pytorch.table import AtenBuilder, converts, register_converter
 from ge_mlir.frontends.pytorch.tensors import inverse, memory_order
 
 
+@register_converter(torch.ops.prims.convert_element_type.default)
 @converts("alias detach clone lift_fresh_copy _to_copy")
 def same_elements(b: AtenBuilder, x: Value, *_: Any) -> Value:
     return x

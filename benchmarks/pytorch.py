@@ -1,0 +1,79 @@
+"""torch.compile(backend="ge") beside eager PyTorch and Inductor: one process, taking turns.
+
+Words on the command line choose among the models and "decoding". Inductor needs a C++ compiler.
+"""
+
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import torch
+
+from benchmarks import engines, torch_zoo
+from examples import generate
+
+MODELS = list(torch_zoo.CASES)[:5]
+PROMPT, TOKENS, ROUNDS = list(range(1000, 1032)), 64, 3
+
+
+def inference(title: str) -> tuple[float, float]:
+    model, inputs = torch_zoo.CASES[title].load()
+    torch.compiler.reset()
+    ours = torch.compile(model, backend="ge", fullgraph=True, options={"strict": True})
+    contenders = [
+        lambda inputs, module=module: module(**inputs)[0].numpy()
+        for module in (ours, model, torch.compile(model, fullgraph=True))
+    ]
+    actual, expected, _ = (engine(inputs) for engine in contenders)
+    if not (error := engines.relative_error(actual, expected)) <= 1e-4:
+        raise SystemExit(f"{title}: the results differ by {error:.1e}")
+    own, eager, inductor = engines.take_turns(contenders, inputs)
+    ratios = engines.ratio(own, eager), engines.ratio(own, inductor)
+    row = (title, 1e3 * statistics.median(own), *ratios, error)
+    print("{:16} {:9.2f} {:9.2f} {:12.2f} {:9.1e}".format(*row), flush=True)
+    return ratios
+
+
+def eager_tokens(model: torch.nn.Module, prompt: list[int], count: int) -> Iterator[int]:
+    tokens, cache = torch.tensor([prompt]), None
+    for _ in range(count):
+        output = model(tokens, past_key_values=cache, use_cache=True, logits_to_keep=1)
+        tokens, cache = output.logits.argmax(-1), output.past_key_values
+        yield tokens.item()
+
+
+def _timed(decode: Callable[[list[int], int], Iterator[int]]) -> tuple[float, list[int]]:
+    """Tokens per second, once the prompt has been read."""
+    stream = decode(PROMPT, TOKENS)
+    first, start = next(stream), time.perf_counter()
+    rest = list(stream)
+    return len(rest) / (time.perf_counter() - start), [first, *rest]
+
+
+def decoding() -> None:
+    model, _ = torch_zoo.CASES["SmolLM2-135M"].load()
+    step = generate.compile_step(model, len(PROMPT) + TOKENS, threads=torch.get_num_threads())
+    decoders = partial(generate.generate, step), partial(eager_tokens, model)
+    rounds = [[_timed(decode) for decode in decoders] for _ in range(ROUNDS)]
+    if any(ours[1] != eager[1] for ours, eager in rounds):
+        raise SystemExit("decoding: the tokens differ")
+    ours, eager = ([rate for rate, _ in side] for side in zip(*rounds))
+    rate, ratio = statistics.median(ours), engines.ratio(ours, eager)
+    print(f"SmolLM2-135M decodes {rate:.1f} tokens/s, {ratio:.2f} times as many as eager")
+
+
+@torch.no_grad()
+def main() -> None:
+    titles = torch_zoo.chosen([*MODELS, "decoding"], sys.argv[1:])
+    print(f"{f'{torch.get_num_threads()} threads':16}   ours ms  to eager  to Inductor     error")
+    if ratios := [inference(title) for title in titles if title in MODELS]:
+        means = map(statistics.geometric_mean, zip(*ratios))
+        print("{:26} {:9.2f} {:12.2f}".format("geometric mean", *means))
+    if "decoding" in titles:
+        decoding()
+
+
+if __name__ == "__main__":
+    main()
