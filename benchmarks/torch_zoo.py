@@ -25,7 +25,9 @@ class Case:
             model = family.from_config(config, dtype=torch.float32)
         else:
             model = family.from_pretrained(self.name, dtype=torch.float32)
-        model.config.use_cache = False
+        for part in model.modules():
+            if isinstance(part, transformers.PreTrainedModel):
+                part.config.use_cache = False
         return model.eval(), {name: torch.from_numpy(x) for name, x in self.inputs().items()}
 
 

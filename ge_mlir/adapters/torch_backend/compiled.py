@@ -84,7 +84,7 @@ class CompiledGraph:
     def _place(self, node: Node) -> None:
         packet = getattr(node.target, "overloadpacket", None)
         if packet in _DRAWS or packet in _DRAWS_LIKE or node.target is aten.bernoulli.p:
-            if self._segment.gives_sizes:
+            if self._segment.binders:
                 self._close_segment()
             self._steps.append(partial(Frame.draw, node=node, is_like=packet not in _DRAWS))
         elif node.target is aten.copy_.default and self._segment.update(node):
@@ -119,6 +119,7 @@ class CompiledGraph:
     def _close_segment(self) -> None:
         if segment := self._segment.finish(self._settings.keywords):
             self._steps.append(segment)
+        self._steps += [partial(Frame.bind, node=node) for node in self._segment.binders]
         self._steps += [partial(Frame.run, node=node) for node in self._after]
         self._segment, self._after = self._new_segment(), []
 

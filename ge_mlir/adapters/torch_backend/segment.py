@@ -1,5 +1,6 @@
 """A run of nodes that becomes one model, and passing tensors to and from it without copies."""
 
+import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -9,7 +10,7 @@ import numpy as np
 import sympy
 import torch
 from torch.fx import Node
-from torch.fx.experimental.symbolic_shapes import ShapeEnv, free_unbacked_symbols
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from xdsl.dialects.builtin import ModuleOp
 
 from ge_mlir.adapters.torch_backend.frame import Frame, is_view
@@ -73,9 +74,6 @@ class Segment:
         self._feeds = [feed for position, feed in enumerate(feeds) if position not in weights]
         self._weights = [port.node for port in weights.values()]
         self._outputs = outputs
-        self._binders = [
-            port.node for port in outputs if free_unbacked_symbols(port.node.meta["val"])
-        ]
         self._variants = Variants(module, keywords, {p: port.array for p, port in weights.items()})
 
     def __call__(self, frame: Frame) -> None:
@@ -83,8 +81,6 @@ class Segment:
         results = self._variants.run([feed(frame) for feed in self._feeds], weights)
         for port, array in zip(self._outputs, results):
             frame[port.node] = port.tensor(array, frame)
-        for node in self._binders:
-            frame.bind(node)
 
 
 class SegmentBuilder:
@@ -92,8 +88,8 @@ class SegmentBuilder:
 
     def __init__(self, weights: Collection[Node], shapes: ShapeEnv) -> None:
         self.importer = Importer(self._tensor_input, self._number_input)
-        self.gives_sizes = False
-        """Whether a later size may depend on data that it computes."""
+        self.binders: list[Node] = []
+        """The nodes whose results have sizes that depend on data."""
         self._nodes: dict[Node, None] = {}
         self._candidates, self._shapes = weights, shapes
         self._feeds: list[Feed] = []
@@ -107,7 +103,10 @@ class SegmentBuilder:
     def add(self, node: Node) -> None:
         self.importer.convert(node)
         self._nodes[node] = None
-        self.gives_sizes |= bool(node.meta.get("unbacked_bindings"))
+        sources = (node, node.args[0]) if node.target is operator.getitem else (node,)
+        has_bindings = any(source.meta.get("unbacked_bindings") for source in sources)
+        if has_bindings and torch.is_tensor(node.meta["val"]):
+            self.binders.append(node)
 
     def update(self, copy: Node) -> bool:
         """Let the model itself write a new value into an input, if it can."""
@@ -176,7 +175,7 @@ class SegmentBuilder:
         needed: set[Node] = set()
         for node in reversed(self._nodes):
             users = (user for user in node.users if not is_arithmetic(user))
-            if node.meta.get("unbacked_bindings") or any(
+            if node in self.binders or any(
                 user not in self or (user in needed and is_view(user)) for user in users
             ):
                 needed.add(node)

@@ -30,6 +30,15 @@ def dropout(x: Tensor, p: float, train: bool | None) -> tuple[Tensor, Tensor]:
     return x * keep * (0.0 if p == 1 else 1 / (1 - p)), keep
 
 
+@decomposes(aten.rrelu_with_noise_functional.default)
+def rrelu(
+    x: Tensor, noise: Tensor, low: float = 1 / 8, high: float = 1 / 3, training: bool = False
+) -> Any:
+    if training:
+        return NotImplemented
+    return aten.leaky_relu(x, (low + high) / 2), noise.clone()
+
+
 @decomposes(aten._scaled_dot_product_flash_attention_for_cpu_backward.default)
 def attention_backward(
     grad: Tensor,

@@ -115,9 +115,9 @@ def test_sizes_may_depend_on_data():
             x[: x.argmax().item()],
         )
 
-    ours = compiled(lambda x: function(x)[:2])
+    ours = compiled(function)
     for x in torch.randn(2, 9):
-        assert_matches(ours(x), function(x)[:2])
+        assert_matches(ours(x), function(x))
 
 
 def _step(module):
