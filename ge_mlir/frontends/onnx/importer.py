@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ge_mlir.core import dims
 from ge_mlir.core.dtypes import DType
-from ge_mlir.core.errors import GeError, quote_names, unsupported
+from ge_mlir.core.errors import GeError, quote_names
 from ge_mlir.dialects.ascend import Builder, Value
 from ge_mlir.dialects.ascend.ops.structure import graph_in
 from ge_mlir.frontends.inputs import InputSymbols
@@ -16,6 +16,7 @@ from ge_mlir.frontends.onnx.node import Item, tensor
 from ge_mlir.frontends.onnx.reader import Tensors, dtype_of
 from ge_mlir.frontends.onnx.scope import Model, Scope, initializers_of, name_of
 from ge_mlir.frontends.request import Request
+from ge_mlir.frontends.support import unsupported_ops
 
 
 def import_model(proto: onnx.ModelProto, tensors: Tensors, request: Request) -> ModuleOp:
@@ -27,7 +28,9 @@ def import_model(proto: onnx.ModelProto, tensors: Tensors, request: Request) -> 
         raise GeError("the graph has no outputs")
     functions = {(domain_of(f), f.name, f.overload): f for f in proto.functions}
     model, initializers = Model(b, tensors, functions), initializers_of(graph)
-    scope = Scope(model, opsets_in(proto.opset_import), initializers=initializers)
+    scope = Scope(
+        model, opsets_in(proto.opset_import), initializers=initializers, declared=graph.value_info
+    )
 
     # Older files list every initializer as an input. It is one only if the caller feeds it.
     required = [info.name for info in graph.input if info.name not in initializers]
@@ -52,13 +55,13 @@ def _declared_type(
     ]
     if not (found := inputs or inner):
         return None
-    if not found[0].type.HasField("tensor_type"):
-        raise unsupported(f"input {name!r} is not a tensor", "export a model of plain tensors")
     type = found[0].type.tensor_type
+    if not found[0].type.HasField("tensor_type"):
+        raise unsupported_ops({"input (it is not a tensor)": [name]})
     try:
         dtype = dtype_of(type.elem_type)
     except GeError as error:
-        raise error.within(f"input {name!r}") from None
+        raise unsupported_ops({f"input ({error.message})": [name]}) from None
     if not type.HasField("shape"):
         return dtype, None
     return dtype, [
@@ -103,4 +106,4 @@ def _output(name: str, item: Item) -> Value:
     try:
         return tensor(item)
     except GeError as error:
-        raise error.within(f"output {name!r}") from None
+        raise unsupported_ops({f"output ({error.message})": [name]}) from None

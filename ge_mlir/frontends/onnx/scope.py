@@ -24,7 +24,7 @@ from ge_mlir.frontends.onnx.functions import (
     standard_function,
 )
 from ge_mlir.frontends.onnx.node import Item, Narrow, Node, UseFunction, converts
-from ge_mlir.frontends.onnx.reader import Tensors, holder_of
+from ge_mlir.frontends.onnx.reader import Tensors, dtype_of, holder_of
 
 
 def name_of(node: NodeProto) -> str:
@@ -67,6 +67,7 @@ class Scope:
     opsets: Mapping[str, int]
     items: dict[str, Item] = field(default_factory=dict)
     initializers: Mapping[str, Any] = field(default_factory=dict)
+    declared: Sequence[onnx.ValueInfoProto] = ()
     parent: Scope | None = None
     arguments: Mapping[str, AttributeProto] = field(default_factory=dict)
     """The attributes of the call, inside a function."""
@@ -87,18 +88,36 @@ class Scope:
     def run(self, nodes: Sequence[NodeProto], wanted: Sequence[str]) -> list[Item]:
         """Convert what `wanted` needs. All that is unsupported is reported together."""
         check_nesting(self.depth)
-        problems = Problems()
-        for node in self._needed(nodes, wanted):
-            name, domain = self.caller or self.prefix + name_of(node), domain_of(node)
-            op_type = f"{domain}.{node.op_type}" if domain else str(node.op_type)
-            is_known = op_type in converts or self._local_function(node)
-            if not (is_known or function_schema(node, self.opsets)):
-                problems.add(name, op_type)
-            elif all(read in self for read in _names_read(node)):
-                with problems.converting(name, op_type), self.model.builder.named(name):
-                    self._convert(self._resolved(node), op_type, name)
+        problems, declared = Problems(), {info.name: info.type for info in self.declared}
+        try:
+            for node in self._needed(nodes, wanted):
+                self._attempt(node, problems)
+                for name in declared.keys() & node.output:
+                    if name not in self.items:
+                        self._stand_in(name, declared[name].tensor_type)
+        except GeError:
+            problems.raise_any()  # a stand-in may be the cause
+            raise
         problems.raise_any()
         return [self[name] for name in wanted]
+
+    def _attempt(self, node: NodeProto, problems: Problems) -> None:
+        name, domain = self.caller or self.prefix + name_of(node), domain_of(node)
+        op_type = f"{domain}.{node.op_type}" if domain else str(node.op_type)
+        is_known = op_type in converts or self._local_function(node)
+        if not (is_known or function_schema(node, self.opsets)):
+            problems.add(name, op_type)
+        elif all(read in self for read in _names_read(node)):
+            with problems.converting(name, op_type), self.model.builder.named(name):
+                self._convert(self._resolved(node), op_type, name)
+
+    def _stand_in(self, name: str, type: onnx.TypeProto.Tensor) -> None:
+        """A value for an unsupported node's output, so that the nodes after it can be tried."""
+        b = self.model.builder
+        if type.HasField("shape"):
+            shape = [max(size.dim_value, 0) or b.graph.fresh_symbol() for size in type.shape.dim]
+            with suppress(GeError):
+                self.items[name] = b.input(str(name), shape, dtype_of(type.elem_type))
 
     def _needed(self, nodes: Sequence[NodeProto], wanted: Sequence[str]) -> list[NodeProto]:
         """Each after its producers, and otherwise in the file's order."""
@@ -177,6 +196,7 @@ class Scope:
             opsets={**self.opsets, **opsets_in(function.opset_import)},
             items=dict.fromkeys(function.input) | dict(zip(function.input, inputs)),
             initializers={},
+            declared=(),
             parent=None,
             arguments={a.name: a for a in (*function.attribute_proto, *call.attribute)},
             depth=self.depth + 1,
@@ -192,7 +212,12 @@ class Scope:
         require(fits, f"its subgraph takes {len(names)} values, but is given {len(inputs)}")
         items = dict(zip(names, inputs))
         inner = replace(
-            self, items=items, initializers=initializers, parent=self, depth=self.depth + 1
+            self,
+            items=items,
+            initializers=initializers,
+            declared=(),
+            parent=self,
+            depth=self.depth + 1,
         )
         return inner.run(graph.node, [info.name for info in graph.output])
 

@@ -45,8 +45,10 @@ def test_a_branch_on_a_known_size_is_chosen_at_once():
 
 
 def test_a_loop_that_ends_early_and_grows_a_value():
-    text = """g (int64 n, float[2] x) => (float[?] y, float[?] sums) <float top = {20}, bool go = {1}> {
-        y, sums = Loop(n, go, x) <body = b (int64 i, bool c, float[?] v) => (bool more, float[?] w, float s) {
+    text = """g (int64 n, float[2] x) => (float[?] y, float[?] sums)
+        <float top = {20}, bool go = {1}> {
+        y, sums = Loop(n, go, x) <body = b (int64 i, bool c, float[?] v)
+                => (bool more, float[?] w, float s) {
             w = Concat<axis = 0>(v, x)
             s = ReduceSum<keepdims = 0>(w)
             more = Less(s, top)
@@ -57,10 +59,12 @@ def test_a_loop_that_ends_early_and_grows_a_value():
 
 
 def test_a_counted_loop_gives_known_sizes():
-    text = """g (float[T, 3] x) => (float[3] y, float[?, 3] all) <bool go = {1}, float[3] zero = {0, 0, 0}> {
+    text = """g (float[T, 3] x) => (float[3] y, float[?, 3] all)
+        <bool go = {1}, float[3] zero = {0, 0, 0}> {
         shape = Shape<end = 1>(x)
         n = Squeeze(shape)
-        y, all = Loop(n, go, zero) <body = b (int64 i, bool c, float[3] v) => (bool more, float[3] w, float[3] s) {
+        y, all = Loop(n, go, zero) <body = b (int64 i, bool c, float[3] v)
+                => (bool more, float[3] w, float[3] s) {
             row = Gather(x, i)
             w = Add(v, row)
             s = Tanh(w)
@@ -72,8 +76,10 @@ def test_a_counted_loop_gives_known_sizes():
 
 def test_nested_loops_with_sizes_from_data():
     text = """g (int64 n, float[N] x) => (float[?] y, int64[?, ?, ?] found) <bool go = {1}> {
-        y, found = Loop(n, go, x) <body = b (int64 i, bool c, float[?] v) => (bool more, float[?] w, int64[?, ?] f) {
-            w = Loop(i, go, v) <body = d (int64 j, bool e, float[?] u) => (bool on, float[?] t) {
+        y, found = Loop(n, go, x) <body = b (int64 i, bool c, float[?] v)
+                => (bool more, float[?] w, int64[?, ?] f) {
+            w = Loop(i, go, v) <body = d (int64 j, bool e, float[?] u)
+                => (bool on, float[?] t) {
                 t = Add(u, x)
                 on = Identity(e)
             }>
@@ -100,7 +106,8 @@ def test_a_sequence_filled_by_a_loop():
     text = """g (float[3, N] x) => (float[?, 3] y) <int64 n = {3}, bool go = {1}> {
         rows = SplitToSequence<keepdims = 0>(x)
         none = SequenceEmpty()
-        all = Loop(n, go, none) <body = b (int64 i, bool c, seq(float[?]) s) => (bool more, seq(float[?]) t) {
+        all = Loop(n, go, none) <body = b (int64 i, bool c, seq(float[?]) s)
+                => (bool more, seq(float[?]) t) {
             row = SequenceAt(rows, i)
             squared = Mul(row, row)
             t = SequenceInsert(s, squared)
@@ -143,3 +150,13 @@ def test_unsupported_ops_are_listed_together_from_every_depth():
     with pytest.raises(ge.GeError) as caught:
         ge.compile(parsed(text))
     assert [name for name, _ in caught.value.problems] == ["outer", "inner", "other", "late"]
+
+
+def test_declared_types_let_the_search_go_on_past_an_unsupported_op():
+    text = """g (float[N] x) => (string[N] y) <float[N] a> {
+        [first] a = local.Missing(x)
+        [second] y = Cast<to = 8>(a)
+    }"""
+    with pytest.raises(ge.GeError) as caught:
+        ge.compile(parsed(text))
+    assert [name for name, _ in caught.value.problems] == ["first", "second"]
