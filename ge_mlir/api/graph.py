@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,17 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
 from ge_mlir.api.air_file import is_air_name, save_as_air
+from ge_mlir.api.any_rank import OpenRanks, Ranks, Reader, read_any_rank
 from ge_mlir.api.sources import looks_like_ir, read_source
 from ge_mlir.core.errors import GeError
 from ge_mlir.core.files import PathLike, read_head
+from ge_mlir.core.input_shapes import InputShapes
 from ge_mlir.core.options import Options
 from ge_mlir.dialects.ascend.ops.state import Update
 from ge_mlir.dialects.ascend.ops.structure import graph_in
 from ge_mlir.dialects.exe.frames import is_lowered
 from ge_mlir.dialects.text import print_module, write_module
+from ge_mlir.frontends.inputs import UnknownRank
 from ge_mlir.frontends.request import Request
 from ge_mlir.transforms.graph.prune import pruned
 
@@ -66,13 +70,20 @@ class Origin:
             raise GeError(message, "keep the file while parts of its graph are asked for")
         return read_source(self.source, request)
 
+    def whole(self, ranked: InputShapes) -> ModuleOp:
+        """`ranked` has shapes for the inputs to which the file gives none."""
+        return self.read(replace(self.request, input_shape={**ranked, **self.request.input_shape}))
+
     def part(
-        self, feeds: Sequence[str], fetches: Sequence[str], targets: Sequence[str]
+        self,
+        feeds: Sequence[str],
+        fetches: Sequence[str],
+        targets: Sequence[str],
+        ranked: InputShapes,
     ) -> ModuleOp:
         shapes = {name: shape for name, shape in self.request.input_shape.items() if name in feeds}
-        request = replace(
-            self.request, inputs=feeds, outputs=fetches, targets=targets, input_shape=shapes
-        )
+        request = replace(self.request, inputs=feeds, outputs=fetches, targets=targets)
+        request = replace(request, input_shape={**ranked, **shapes})
         module = self.read(request)
         graph = graph_in(module)
         inputs, outputs = graph.input_names, graph.net_output.output_names
@@ -82,13 +93,24 @@ class Origin:
 class Graph:
     """A model in the ascend dialect. `str` gives its text, and compiling leaves it as it is."""
 
-    def __init__(
-        self, module: ModuleOp, whole: ModuleOp | None = None, origin: Origin | None = None
-    ) -> None:
+    def __init__(self, module: ModuleOp, whole: ModuleOp | None = None) -> None:
         self.module = module
         self._whole = module if whole is None else whole
         """Also has the nodes that only run when they are asked for."""
-        self._origin = origin
+        self._origin: Origin | None = None
+        self._open_ranks: OpenRanks | None = None
+
+    @staticmethod
+    def _of_any_rank(read: Reader) -> Graph:
+        module, open_ranks = read_any_rank(read)
+        graph = Graph(module)
+        graph._open_ranks = open_ranks
+        return graph
+
+    def _with_ranks(self, ranks: Ranks) -> Graph:
+        if self._open_ranks is None or ranks == self._open_ranks.assumed:
+            return self
+        return Graph(self._open_ranks.read(ranks))
 
     @property
     def inputs(self) -> list[TensorSpec]:
@@ -110,9 +132,10 @@ class Graph:
         given = {spec.name for spec in self.inputs}.issuperset(feeds)
         known = {spec.name for spec in self.outputs}.issuperset(fetches)
         has_state = any(isinstance(op, Update) for op in self.module.walk())
-        if self._origin is None or (given and known and not targets and not has_state):
+        is_inside = given and known and not (targets or has_state or self._open_ranks)
+        if self._origin is None or is_inside:
             return Graph(pruned(self._whole, feeds, fetches, targets))
-        return Graph(self._origin.part(feeds, fetches, targets))
+        return Graph._of_any_rank(partial(self._origin.part, feeds, fetches, targets))
 
     def save(self, path: PathLike) -> None:
         """Write AIR if the name ends in `.air`; else IR text, with large weights beside it."""
@@ -149,9 +172,14 @@ def load(
     """
     shapes = Options().updated({"input_shape": input_shape}).input_shape
     request = Request(_listed(inputs), _listed(outputs), signature, _listed(tags), shapes)
-    module = read_source(path, request)
-    if is_lowered(module):
+    origin = Origin(path, request)
+    try:
+        graph = Graph(read_source(path, request))
+    except UnknownRank:
+        graph = Graph._of_any_rank(origin.whole)
+    if is_lowered(graph.module):
         raise GeError(f"'{path}' is already compiled", "open it with ge.load_model")
     is_text = isinstance(path, str | os.PathLike) and Path(path).is_file()
     is_text = is_text and looks_like_ir(read_head(path))
-    return Graph(module, origin=None if is_text else Origin(path, request))
+    graph._origin = None if is_text else origin
+    return graph

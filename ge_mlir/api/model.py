@@ -1,22 +1,26 @@
 """Compiling a model, and running it."""
 
+import threading
+import warnings
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, TypeAlias
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ge_mlir.api.graph import Graph, TensorSpec, specs_of
+from ge_mlir.api.any_rank import OpenRanks
+from ge_mlir.api.graph import Graph, TensorSpec, load, specs_of
 from ge_mlir.api.model_file import write_gem
 from ge_mlir.api.sources import read_source
 from ge_mlir.api.summary import Summary
 from ge_mlir.api.variables import StatefulRun, Variables
 from ge_mlir.core.dtypes import Array
-from ge_mlir.core.errors import GeError, quote_names
+from ge_mlir.core.errors import GeError, GeWarning, quote_names
 from ge_mlir.core.files import PathLike
 from ge_mlir.core.options import OPTIONS, Options
 from ge_mlir.dialects.exe.frames import is_lowered
 from ge_mlir.dialects.text import print_module
+from ge_mlir.frontends.inputs import UnknownRank
 from ge_mlir.frontends.request import Request
 from ge_mlir.runtime.executor import Executor
 from ge_mlir.runtime.inputs import Inputs
@@ -82,9 +86,42 @@ class Model:
         return print_module(self._module)
 
 
+class _AnyRankModel(Model):
+    """It is the model for the ranks that were assumed, and compiles others as inputs need them."""
+
+    def __init__(
+        self, graph: Graph, ranks: OpenRanks, options: Options, progress: Progress
+    ) -> None:
+        super().__init__(lowered(graph, options, progress=progress), options, progress)
+        self._graph, self._ranks, self._options = graph, ranks, options
+        self._names = [spec.name for spec in self.inputs]
+        self._first = ranks.in_shapes(options.input_shape)
+        self._runs, self._lock = {self._first: self._state}, threading.Lock()
+
+    def run(self, inputs: Inputs) -> dict[str, Array]:
+        ranks = self._ranks.in_inputs(self._names, inputs)
+        with self._lock:
+            if ranks not in self._runs:
+                module = lowered(self._graph._with_ranks(ranks), self._options)
+                self._runs[ranks] = Model(module, self._options, variables=self.variables)._state
+        return self._runs[ranks].run(inputs)
+
+    def save(self, path: PathLike) -> None:
+        super().save(path)
+        taken = ", ".join(f"{name!r} of rank {rank}" for name, rank in self._first)
+        message = f"the model gives no shapes, so '{path}' takes {taken}; input_shape sets others"
+        warnings.warn(message, GeWarning, stacklevel=2)
+
+
 def build(source: Any, keywords: Mapping[str, object], progress: Progress = _quiet) -> Model:
     options = Options().updated(keywords)
-    return Model(lowered(source, options, keywords, progress), options, progress)
+    ranks = source._open_ranks if isinstance(source, Graph) else None
+    if ranks and not all(name in options.input_shape for name, _ in ranks.assumed):
+        return _AnyRankModel(source, ranks, options, progress)
+    try:
+        return Model(lowered(source, options, keywords, progress), options, progress)
+    except UnknownRank:
+        return build(load(source, input_shape=keywords.get("input_shape")), keywords, progress)
 
 
 def lowered(
@@ -93,7 +130,8 @@ def lowered(
     """`keywords` are the options that were asked for, which a compiled source may rule out."""
     progress("reading the model")
     if isinstance(source, Graph):
-        module = source.module.clone()
+        ranks = source._open_ranks.in_shapes(options.input_shape) if source._open_ranks else ()
+        module = source._with_ranks(ranks).module.clone()
     else:
         module = read_source(source, Request(input_shape=options.input_shape))
     if is_lowered(module):

@@ -56,7 +56,9 @@ class Loader:
             results = importer.call(functional(endpoints.function(model)), arguments)
             raise_failures(results)
         except UnsupportedOps as error:
-            raise unsupported_ops(error.nodes, [*model.nodes, *importer.visited]) from None
+            needed = endpoints.function(model).needed
+            order = [*(name for name in model.nodes if name in needed), *importer.visited]
+            raise unsupported_ops(error.nodes, order) from None
         outputs = zip(endpoints.outputs, map(importer.dereferenced, results))
         return importer.builder.finish({name: _output(name, item) for name, item in outputs})
 
