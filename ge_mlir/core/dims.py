@@ -56,12 +56,16 @@ class Expr:
         return hash(self.text)
 
     def __add__(self, other: Dim) -> Dim:
+        if not _is_dim(other):
+            return NotImplemented
         terms = dict(self.terms)
         for monomial, factor in _terms(other).items():
             terms[monomial] = terms.get(monomial, 0) + factor
         return _from_terms(terms)
 
     def __mul__(self, other: Dim) -> Dim:
+        if not _is_dim(other):
+            return NotImplemented
         terms: Terms = {}
         for left, left_factor in self.terms.items():
             for right, right_factor in _terms(other).items():
@@ -239,6 +243,10 @@ def _evaluate_call(atom: Atom, bindings: Bindings) -> int:
 
 def evaluate_shape(shape: Iterable[Dim], bindings: Bindings) -> tuple[int, ...]:
     return tuple([evaluate(dim, bindings) for dim in shape])
+
+
+def _is_dim(operand: object) -> bool:
+    return isinstance(operand, Expr) or hasattr(operand, "__int__")
 
 
 def _terms(dim: Dim) -> Terms:

@@ -11,7 +11,9 @@ from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.folding import constant_scalar
 from ge_mlir.dialects.ascend.rules import dims_of, normalize_axis, require
 from ge_mlir.frontends.layers import control, tensors
+from ge_mlir.frontends.nodes import Problems
 from ge_mlir.frontends.onnx.node import Item, Node, Subgraph, converts, tensor
+from ge_mlir.frontends.support import UnsupportedOps
 
 _MAX_UNROLLED_TURNS = 1000
 
@@ -30,7 +32,21 @@ def branch(node: Node, b: Builder) -> Sequence[Item]:
     otherwise: Subgraph = node.get("else_branch")
     if (known := constant_scalar(node[0])) is not None:
         return then(()) if known else otherwise(())
-    return control.branch(b, node[0], lambda: _tensors(then(())), lambda: _tensors(otherwise(())))
+    problems = Problems()
+
+    def build(graph: Subgraph) -> list[Value]:
+        """What is unsupported in the first branch is reported along with that in the second."""
+        results: list[Item] = []
+        try:
+            results = graph(())
+        except UnsupportedOps as error:
+            for problem in error.problems:
+                problems.add(*problem)
+        if graph is otherwise:
+            problems.raise_any()
+        return _tensors(results)
+
+    return control.branch(b, node[0], lambda: build(then), lambda: build(otherwise))
 
 
 @converts("Loop")
