@@ -7,7 +7,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import IO, BinaryIO, Self, TypeAlias
 
 import numpy as np
 
@@ -73,9 +73,15 @@ def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
             partial.unlink(missing_ok=True)
 
 
-class _MappedFile(mmap.mmap):
-    path: Path
+class MappedFile(mmap.mmap):
+    """A read-only mapping. One without a `path` is of a file that nobody else can change."""
+
+    path: Path | None = None
     stamp: tuple[int, int, int]
+
+    @classmethod
+    def of(cls, file: IO[bytes]) -> Self:
+        return cls(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def _stamp(status: os.stat_result) -> tuple[int, int, int]:
@@ -88,21 +94,21 @@ def map_bytes(path: PathLike) -> Array:
         status = os.fstat(file.fileno())
         if status.st_size < _MAP_THRESHOLD:
             return np.frombuffer(file.read(), np.uint8)
-        mapped = _MappedFile(file.fileno(), 0, access=mmap.ACCESS_READ)
+        mapped = MappedFile.of(file)
         mapped.path, mapped.stamp = Path(path).resolve(), _stamp(status)
         return np.frombuffer(mapped, np.uint8)
 
 
-def _mapping_of(array: Array) -> _MappedFile | None:
+def _mapping_of(array: Array) -> MappedFile | None:
     owner: object = array
     while isinstance(owner, np.ndarray | memoryview):
         owner = owner.obj if isinstance(owner, memoryview) else owner.base
-    return owner if isinstance(owner, _MappedFile) else None
+    return owner if isinstance(owner, MappedFile) else None
 
 
 def require_unchanged(array: Array) -> None:
     """Refuse a view of a file that was rewritten in place: reading it could kill the process."""
-    if (mapped := _mapping_of(array)) is None:
+    if (mapped := _mapping_of(array)) is None or mapped.path is None:
         return
     try:
         stamp = _stamp(mapped.path.stat())

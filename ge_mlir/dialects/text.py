@@ -1,13 +1,14 @@
 """Modules as text. Large weights live in a safetensors file that the text names."""
 
 import io
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
 import xxhash
 from xdsl.context import Context
 from xdsl.dialects.builtin import UNKNOWN_LOC, Builtin, ModuleOp, StringAttr
-from xdsl.ir import Operation
+from xdsl.ir import Operation, TypeAttribute
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import DiagnosticException, ParseError
@@ -26,7 +27,25 @@ _WEIGHTS_FILE = "ascend.weights"
 _WEIGHTS_SUFFIX = ".safetensors"
 
 
+_SHAPED_TYPE = re.compile(r"![\w.]+<[^<>\n/]*>")
+
+
 class _Parser(Parser):
+    def __init__(self, context: Context, text: str, name: str) -> None:
+        super().__init__(context, text, name)
+        self._text = text
+        self._types: dict[str, TypeAttribute | None] = {}
+
+    def parse_optional_type(self) -> TypeAttribute | None:
+        # Most of a module's text is a few types over and over, and xDSL's lexer is slow.
+        if (match := _SHAPED_TYPE.match(self._text, self.pos)) is None:
+            return super().parse_optional_type()
+        if match[0] in self._types:
+            self._resume_from(match.end())
+        else:
+            self._types[match[0]] = super().parse_optional_type()
+        return self._types[match[0]]
+
     def parse_optional_str_literal(self) -> str | None:
         # The printer escapes non-ASCII names, and the lexer then takes them for bytes.
         if (raw := self.parse_optional_bytes_literal()) is not None:

@@ -29,6 +29,7 @@ from ge_mlir.core.dtypes import Array, DType
 from ge_mlir.dialects.ascend.formula import Axis, Index, constant
 
 _TAPS = 3
+_PIECE = 768
 _MAX_PATCHES = 54
 _MAX_COLUMNS = 384
 _CACHED_FLOATS = 96 << 10
@@ -58,8 +59,12 @@ class Terms:
         taps.pack(weight, packed := np.zeros(taps.byte_size, np.uint8))
         matrix = np.kron(*[self.method.filter_matrix()] * 2).astype(np.float32)
         terms = storage.view(np.float32).reshape(len(matrix), -1)
+        by_tap = packed.view(np.float32).reshape(_TAPS**2, -1)
         with np.errstate(all="ignore"):
-            np.matmul(matrix, packed.view(np.float32).reshape(_TAPS**2, -1), out=terms)
+            # In pieces that stay in cache, and are too small for BLAS to start its threads.
+            for start in range(0, by_tap.shape[1], _PIECE):
+                piece = slice(start, start + _PIECE)
+                terms[:, piece] = matrix @ by_tap[:, piece]
 
 
 @dataclass(frozen=True)

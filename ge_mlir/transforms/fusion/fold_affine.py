@@ -7,6 +7,7 @@ import numpy as np
 
 from ge_mlir.core.dtypes import Array
 from ge_mlir.core.files import release_pages
+from ge_mlir.core.spill import spilled
 from ge_mlir.dialects.ascend import AscendOp, Value, ops
 from ge_mlir.dialects.ascend.folding import constant_array
 from ge_mlir.dialects.ascend.regrouping import regrouped
@@ -75,7 +76,7 @@ def scaled_weight(weight: Value, scale: Array, axis: int, b: Rewriter) -> Value 
     with np.errstate(all="ignore"):
         scaled = (array.astype(factors.dtype, copy=False) * factors).astype(dtype.numpy, copy=False)
     release_pages(array)
-    return b.constant(scaled) if np.isfinite(scaled).all() else None
+    return b.constant(spilled(scaled)) if np.isfinite(scaled).all() else None
 
 
 def is_worth_scaling(matrix: Value) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ge_mlir.core.dtypes import Array
 from ge_mlir.core.files import release_pages
+from ge_mlir.core.spill import spilled
 from ge_mlir.dialects.ascend import Value, ops
 from ge_mlir.dialects.ascend.folding import constant_array
 from ge_mlir.transforms.driver import Rewriter, pattern
@@ -56,7 +57,7 @@ def merge_sibling_matmuls(op: ops.BatchMatMulV2, b: Rewriter) -> Value | None:
     has_bias = any(sibling.bias is not None for sibling in siblings)
     weight, bias = np.concatenate(weights, 1), np.concatenate(biases) if has_bias else None
     release_pages(weights[0])
-    merged = b.remake(op, x2=weight, bias=bias, adj_x2=False).y
+    merged = b.remake(op, x2=spilled(weight), bias=bias, adj_x2=False).y
     ends = np.cumsum([len(bias) for bias in biases]).tolist()
     first, *others = (b.slice(merged, -1, start, end) for start, end in zip([0, *ends], ends))
     for sibling, part in zip(list(siblings)[1:], others):

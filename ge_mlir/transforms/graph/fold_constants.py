@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ge_mlir.core import dims
 from ge_mlir.core.errors import GeError
 from ge_mlir.core.formats import Format
+from ge_mlir.core.spill import spilled
 from ge_mlir.core.weights import Weight
 from ge_mlir.dialects.ascend import AscendOp, Builder, TensorType, Value, ops
 from ge_mlir.dialects.ascend.base import Literal
@@ -33,7 +34,7 @@ def folded(op: AscendOp, b: Builder, limit: int) -> list[Value] | None:
     return (
         None
         if arrays is None
-        else [b.constant(a, v.type.dtype) for a, v in zip(arrays, op.outputs)]
+        else [b.constant(spilled(a), v.type.dtype) for a, v in zip(arrays, op.outputs)]
     )
 
 

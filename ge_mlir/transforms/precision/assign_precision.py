@@ -15,6 +15,7 @@ from ge_mlir.core.dtypes import Array, DType
 from ge_mlir.core.errors import GeError, GeWarning, quote_names, unsupported
 from ge_mlir.core.files import release_pages
 from ge_mlir.core.options import Options
+from ge_mlir.core.spill import spilled
 from ge_mlir.core.weights import Weight
 from ge_mlir.dialects.ascend import AscendOp, Builder, Value, ops
 from ge_mlir.dialects.ascend.base import Literal
@@ -71,7 +72,7 @@ class Constants:
             limit = largest(dtype)
             fits = -limit <= float(source.min(initial=0)) <= float(source.max(initial=0)) <= limit
             clamped = not fits and bool(beyond(source, dtype).any())
-            array = saturated(source, dtype) if clamped else source.astype(dtype.numpy)
+            array = spilled(saturated(source, dtype) if clamped else source.astype(dtype.numpy))
             if weight.is_splat:
                 array = np.broadcast_to(array.reshape(()), weight.shape)
             release_pages(weight.array)
