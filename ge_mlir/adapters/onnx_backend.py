@@ -31,7 +31,9 @@ class PreparedModel(base.BackendRep):
             if info.type.HasField("tensor_type") and not info.type.tensor_type.HasField("shape")
             if "input_shape" not in options
         ]
-        self._models = {} if self._shapeless else {(): compile(proto, **options)}
+        self._models: dict[tuple[int, ...], Model] = {}
+        if not self._shapeless:
+            self._models[()] = compile(proto, **options)
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Takes arrays by name or in order. The outputs can be read by position or by name."""
@@ -42,7 +44,7 @@ class PreparedModel(base.BackendRep):
 
     def _model(self, inputs: Any) -> Model:
         named = inputs if isinstance(inputs, Mapping) else dict(zip(self._names, inputs))
-        ranks = tuple(np.ndim(named.get(name)) for name in self._shapeless)
+        ranks = tuple(np.ndim(named.get(name, 0)) for name in self._shapeless)
         if ranks not in self._models:
             shapes = {name: (-1,) * rank for name, rank in zip(self._shapeless, ranks)}
             self._models[ranks] = compile(self._proto, input_shape=shapes, **self._options)

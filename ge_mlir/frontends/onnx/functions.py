@@ -1,12 +1,16 @@
 """Finding the function that defines an op: the model's own, or one of ONNX's."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import onnx
 from onnx import defs, helper
 
 from ge_mlir.core.errors import GeError
 from ge_mlir.dialects.ascend import Value
+
+Schema: TypeAlias = Any
+"""An `onnx.defs.OpSchema`, whose stubs leave out the function bodies."""
 
 
 def domain_of(proto: onnx.NodeProto | onnx.FunctionProto | onnx.OperatorSetIdProto) -> str:
@@ -17,7 +21,7 @@ def opsets_in(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
     return {domain_of(entry): entry.version for entry in sorted(imports, key=lambda e: e.version)}
 
 
-def function_schema(node: onnx.NodeProto, opsets: Mapping[str, int]) -> defs.OpSchema | None:
+def function_schema(node: onnx.NodeProto, opsets: Mapping[str, int]) -> Schema | None:
     """The op's schema, if ONNX defines it in other ops."""
     domain = domain_of(node)
     version = min(max(opsets.get(domain, 0), 0), 2**31 - 1)
@@ -27,12 +31,12 @@ def function_schema(node: onnx.NodeProto, opsets: Mapping[str, int]) -> defs.OpS
     return schema if _body_versions(schema) else None
 
 
-def _body_versions(schema: defs.OpSchema) -> list[int]:
+def _body_versions(schema: Schema) -> list[int]:
     return [*schema.function_opset_versions, *schema.context_dependent_function_opset_versions]
 
 
 def standard_function(
-    schema: defs.OpSchema, node: onnx.NodeProto, inputs: Sequence[Value | None]
+    schema: Schema, node: onnx.NodeProto, inputs: Sequence[Value | None]
 ) -> onnx.FunctionProto:
     """The body for this node's attributes and input types, with the defaults of the others."""
     _check(schema, node)
@@ -55,7 +59,7 @@ def standard_function(
     return function
 
 
-def _check(schema: defs.OpSchema, node: onnx.NodeProto) -> None:
+def _check(schema: Schema, node: onnx.NodeProto) -> None:
     """ONNX builds bodies in native code, which trusts the node."""
     context = onnx.checker.C.CheckerContext()
     context.ir_version = onnx.IR_VERSION

@@ -91,7 +91,7 @@ def _tensor_names(graph: onnx.GraphProto, names: list[str]) -> list[str]:
     if not any(":" in name for name in names):
         return names
     ports = {f"{name_of(n)}:{port}": y for n in graph.node for port, y in enumerate(n.output)}
-    own = {*ports.values(), *(info.name for info in (*graph.input, *graph.initializer))}
+    own = {*ports.values(), *(info.name for info in graph.input), *initializers_of(graph)}
     return [name if name in own else ports.get(name, name) for name in names]
 
 

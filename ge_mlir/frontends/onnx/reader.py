@@ -38,6 +38,11 @@ def holder_of(code: int) -> DType | None:
     return DType.F32 if name.startswith(("FLOAT4", "FLOAT6", "FLOAT8")) else None
 
 
+def elements_of(tensor: TensorProto | onnx.SparseTensorProto) -> TensorProto:
+    """The part that has the tensor's name and type."""
+    return tensor if isinstance(tensor, TensorProto) else tensor.values
+
+
 class Tensors:
     """Finds the data of a model's tensors: in the message, cut out of it, or in another file."""
 
@@ -52,7 +57,7 @@ class Tensors:
                 raise ValueError("it has a negative size")
             return self._dense(tensor) if isinstance(tensor, TensorProto) else self._sparse(tensor)
         except (ValueError, TypeError, OverflowError, IndexError, MemoryError) as error:
-            name = getattr(tensor, "values", tensor).name
+            name = elements_of(tensor).name
             raise GeError(
                 f"tensor {name!r} is damaged: {error}", "export the model again"
             ) from None

@@ -24,7 +24,7 @@ from ge_mlir.frontends.onnx.functions import (
     standard_function,
 )
 from ge_mlir.frontends.onnx.node import Item, Narrow, Node, UseFunction, converts
-from ge_mlir.frontends.onnx.reader import Tensors, dtype_of, holder_of
+from ge_mlir.frontends.onnx.reader import Tensors, dtype_of, elements_of, holder_of
 
 
 def name_of(node: NodeProto) -> str:
@@ -165,6 +165,7 @@ class Scope:
         used = max((place + 1 for place, name in enumerate(proto.output) if name), default=0)
         if proto.op_type == "Split":  # it has as many parts as outputs, named or not
             used = len(proto.output)
+        results: Sequence[Item]
         if function := self._local_function(proto):
             inner = replace(self, prefix=f"{name}/")
             results = inner._call(function, proto, inputs)
@@ -223,7 +224,7 @@ class Scope:
 
     def _constant(self, tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Item:
         value = self.model.builder.constant(self.model.tensors.array(tensor))
-        code = getattr(tensor, "values", tensor).data_type
+        code = elements_of(tensor).data_type
         return Narrow(value, code) if holder_of(code) else value
 
     def _attribute(self, attribute: AttributeProto) -> Any:

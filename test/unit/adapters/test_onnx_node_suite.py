@@ -16,7 +16,7 @@ from ge_mlir.adapters import onnx_backend
 REFUSED = {
     "image_decoder_.*": "decoding image files is not a graph's work on Ascend",
     "dequantizepacked_.*": "GGUF's block formats are not read",
-    "affine_grid_.*_expanded": "a rank depends on the input's values",
+    "affine_grid_3d_align_corners_expanded": "the branches of an If differ in rank",
 }
 DIFFERENT = {
     "logsoftmax_small_log_probability_.*_expanded.*": "the expansion itself rounds 1 + tiny to 1",
@@ -27,7 +27,7 @@ DIFFERENT = {
     ),
 }
 RANDOM = "bernoulli.*|training_dropout(_default)?(_mask)?"
-PLAIN_TYPES = "BOOL FLOAT16 BFLOAT16 FLOAT DOUBLE|U?INT(8|16|32|64)".replace(" ", "|")
+PLAIN_TYPES = "BOOL|FLOAT16|BFLOAT16|FLOAT|DOUBLE|U?INT(8|16|32|64)"
 
 
 def is_plain(case):

@@ -52,7 +52,7 @@ def _element_axis(x: Value, indices: Value, axis: int) -> int:
 
 def _element_places(x: Array, indices: Array, axis: int) -> tuple[Array, ...]:
     check_indices(indices, x.shape[axis], axis, from_end=True)
-    places = list(np.indices(indices.shape, sparse=True))
+    places: list[Array] = list(np.indices(indices.shape, sparse=True))
     places[axis] = indices.astype(np.intp)
     return tuple(places)
 

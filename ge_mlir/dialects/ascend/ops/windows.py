@@ -91,9 +91,10 @@ class WindowOp(AscendOp):
     ) -> list[Slide]:
         strides, dilations, pads = spatial(self.strides), spatial(self.dilations), self.pads
         require(len(pads) == 4 and min(pads) >= 0, "pads needs four entries, none negative")
+        axes = zip(image, window, strides, dilations, pads[::2], pads[1::2])
         return [
-            Slide.along(*sizes, self.padding_mode, ceil)
-            for sizes in zip(image, window, strides, dilations, pads[::2], pads[1::2])
+            Slide.along(size, taps, stride, dilation, before, after, self.padding_mode, ceil)
+            for size, taps, stride, dilation, before, after in axes
         ]
 
 

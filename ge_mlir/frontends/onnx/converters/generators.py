@@ -27,8 +27,8 @@ def random(node: Node, b: Builder) -> Value:
     dtype = model.dtype if model and not has_own_type else dtype_of(node.get("dtype", 1))
     if "Normal" in node.op_type:
         normal = _draw(node, b, ops.RandomStandardNormal, shape, dtype)
-        return (normal * node.get("scale", 1.0) + node.get("mean", 0.0)).value
-    low, high = node.get("low", 0.0), node.get("high", 1.0)
+        return (normal * float(node.get("scale", 1)) + float(node.get("mean", 0))).value
+    low, high = float(node.get("low", 0)), float(node.get("high", 1))
     return (_draw(node, b, ops.RandomUniform, shape, dtype) * (high - low) + low).value
 
 
