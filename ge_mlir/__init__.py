@@ -7,7 +7,7 @@ from ge_mlir.core.errors import GeError, GeWarning, Status
 from ge_mlir.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from ge_mlir import acl, es
+    from ge_mlir import acl, es, extend
     from ge_mlir.api.building.builder import GraphBuilder
     from ge_mlir.api.building.holders import TensorHolder, VariableHolder
     from ge_mlir.api.graph import Graph, TensorSpec, load
@@ -34,7 +34,7 @@ _HOMES = {
     "load": "api.graph",
     "load_model": "api.model",
 }
-_MODULES = ("acl", "es")
+_MODULES = ("acl", "es", "extend")
 
 __all__ = [
     "GeError",
@@ -56,6 +56,7 @@ __all__ = [
     "acl",
     "compile",
     "es",
+    "extend",
     "load",
     "load_model",
 ]

@@ -1,9 +1,12 @@
 """Loading users' passes and ops. Only the user names a plug-in: a model file never does."""
 
 import sys
+import sysconfig
 import threading
 import traceback
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
@@ -13,8 +16,25 @@ from ge_mlir.core.files import PathLike, read_head
 
 ENTRY_POINT_GROUP = "ge_mlir.plugins"
 
+_LIBRARIES = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib")))
 _lock = threading.RLock()
 _loaded: set[object] = set()
+
+
+@contextmanager
+def users_code(place: str) -> Iterator[None]:
+    """Whatever goes wrong inside becomes a `GeError` that names `place` and the user's line."""
+    try:
+        yield
+    except GeError as error:
+        raise error.within(place) from error.__cause__
+    except MemoryError:
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        theirs = [f for f in frames if not f.filename.startswith(_LIBRARIES)][-1:]
+        line = "".join(f" ({Path(f.filename).name}, line {f.lineno})" for f in theirs)
+        raise GeError(f"{place}: {type(error).__name__}: {error}{line}") from error
 
 
 def load_plugin(path: PathLike) -> None:
@@ -27,16 +47,8 @@ def load_plugin(path: PathLike) -> None:
         name = f"ge_mlir_plugin_{len(_loaded)}"
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(file)
-        try:
+        with users_code(f"plug-in '{path}'"):
             exec(compile(file.read_bytes(), file, "exec"), vars(module))
-        except Exception as error:
-            del sys.modules[name]
-            frames = traceback.extract_tb(error.__traceback__)
-            lines = [frame.lineno for frame in frames if frame.filename == str(file)]
-            place = f"plug-in '{path}'" + (f", line {lines[-1]}" if lines else "")
-            if isinstance(error, GeError):
-                raise error.within(place) from None
-            raise GeError(f"{place}: {type(error).__name__}: {error}") from error
         _loaded.add(file)
 
 

@@ -159,10 +159,22 @@ def _apply(candidate: Pattern, op: AscendOp, rewriter: Rewriter) -> list[Operati
             rewriter.before, rewriter.made, rewriter.replaced = op, [], []
         return None
     values = [replacement] if isinstance(replacement, SSAValue) else list(replacement)
+    return replace(op, values, rewriter, candidate.name)
+
+
+def replace(
+    op: AscendOp, values: Sequence[Value], rewriter: Rewriter, name: str
+) -> list[Operation]:
+    """Finish the rewrite `name`, and give the ops that should be looked at again."""
     replaced = [(op, values), *rewriter.replaced]
     for old, new in replaced:
-        _check_types(candidate, old, new)
+        _check_types(name, old, new)
     users = [use.operation for old, _ in replaced for result in old.results for use in result.uses]
+    if any(user in rewriter.made for user in users) or any(
+        v is r and r.first_use for v in values for r in op.outputs
+    ):
+        message = f"pattern {name} replaces {describe(op)} with something that needs its result"
+        raise GeError(message, "build the replacement from the inputs", Status.INTERNAL_ERROR)
     for old, new in replaced:
         for result, value in zip(old.results, new):
             result.replace_all_uses_with(value)
@@ -194,8 +206,8 @@ def _erase_replaced(replaced: list[AscendOp], made: list[AscendOp]) -> list[Oper
     return [*gone, *erase_dead([*made, *sources])]
 
 
-def _check_types(candidate: Pattern, op: AscendOp, values: Sequence[Value]) -> None:
+def _check_types(name: str, op: AscendOp, values: Sequence[Value]) -> None:
     if [value.type for value in values] != list(op.result_types):
         old, new = (", ".join(v.type.describe() for v in vs) for vs in (op.outputs, values))
-        message = f"pattern {candidate.name} replaces {old} of {describe(op)} with {new}"
+        message = f"pattern {name} replaces {old} of {describe(op)} with {new}"
         raise GeError(message, "a replacement must have the same types", Status.INTERNAL_ERROR)

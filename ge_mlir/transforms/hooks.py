@@ -1,17 +1,20 @@
 """The places in the pipelines at which users' passes run."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from typing import ClassVar
 
+from xdsl.dialects.builtin import ModuleOp
+
 from ge_mlir.core.options import Options
-from ge_mlir.transforms.passes import FixedPoint, Pass
+from ge_mlir.transforms.passes import Compilation, Pass, PatternPass, Pipeline
 
 USER_PASSES: dict[str, tuple[str, Pass]] = {}
 """By name, each with its stage, in the order in which they were registered."""
 
 
 @dataclass(frozen=True)
-class Hook(FixedPoint):
+class Hook(Pipeline):
     stage: ClassVar[str]
 
     def __init_subclass__(cls) -> None:
@@ -19,6 +22,12 @@ class Hook(FixedPoint):
 
     def passes(self, options: Options) -> list[Pass]:
         return [step for stage, step in USER_PASSES.values() if stage == self.stage]
+
+    def run(self, module: ModuleOp, compilation: Compilation) -> None:
+        """Neighbouring pattern passes run to a fixed point together. Any other runs once."""
+        passes = self.passes(compilation.options)
+        for repeats, group in groupby(passes, lambda step: isinstance(step, PatternPass)):
+            (compilation.settle if repeats else compilation.run)(list(group), module)
 
 
 class BeforeInferShape(Hook):

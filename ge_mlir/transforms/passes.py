@@ -46,6 +46,20 @@ class Compilation:
             for observer in self.observers:
                 observer(step, module, seconds)
 
+    def settle(self, passes: list[Pass], module: ModuleOp) -> None:
+        """Repeat `passes` until each has seen the graph as it finally is.
+
+        Each must go on until it has nothing left to do itself, and note what it changes.
+        """
+        settled = 0
+        for step in passes * _ROUNDS:
+            before = self.journal.total
+            self.run([step], module)
+            settled = settled + 1 if self.journal.total == before else 1
+            if settled == len(passes):
+                return
+        raise self.journal.endless()
+
     def rewrite(self, module: ModuleOp, patterns: Iterable[Pattern]) -> None:
         """Apply those of `patterns` that are switched on, until none fires."""
         active = [pattern for pattern in patterns if pattern.name not in self.switched_off]
@@ -122,19 +136,7 @@ class Stage(Pipeline):
 
 @dataclass(frozen=True)
 class FixedPoint(Pipeline):
-    """Runs its passes round and round, until each has seen the graph as it finally is.
-
-    Each pass must go on until it has nothing left to do itself, and note what it changes.
-    """
+    """Runs its passes round and round, as `Compilation.settle` does."""
 
     def run(self, module: ModuleOp, compilation: Compilation) -> None:
-        passes, journal = self.passes(compilation.options), compilation.journal
-        settled = 0
-        for step in passes * _ROUNDS:
-            before = journal.total
-            compilation.run([step], module)
-            settled = settled + 1 if journal.total == before else 1
-            if settled == len(passes):
-                return
-        if passes:
-            raise journal.endless()
+        compilation.settle(self.passes(compilation.options), module)

@@ -1,0 +1,1 @@
+"""Users' own passes and ops. `ge_mlir.extend` exports them."""

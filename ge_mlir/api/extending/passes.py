@@ -1,0 +1,213 @@
+"""Users' passes, of GE's three kinds."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ClassVar, TypeVar, overload
+from weakref import WeakSet
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+
+from ge_mlir.api.building.builder import GraphBuilder
+from ge_mlir.api.building.holders import TensorHolder
+from ge_mlir.api.extending.nodes import GraphEditor, Node, values_of
+from ge_mlir.api.graph import Graph
+from ge_mlir.api.plugins import users_code
+from ge_mlir.core.errors import GeError, Status, quote_names
+from ge_mlir.core.options import Options
+from ge_mlir.dialects.ascend import AscendOp, Value
+from ge_mlir.dialects.ascend.base import OPS
+from ge_mlir.dialects.ascend.ops.structure import graph_in
+from ge_mlir.dialects.locations import names_in
+from ge_mlir.dialects.verify import verify
+from ge_mlir.transforms.driver import Pattern, Replacement, Rewriter
+from ge_mlir.transforms.hooks import STAGES, USER_PASSES, AfterAssignStreams
+from ge_mlir.transforms.passes import Compilation, FusionPass, Pass
+from ge_mlir.transforms.subgraph import Binding, Subgraph, matched_ops
+
+T = TypeVar("T", bound=Callable[..., Any])
+
+
+class Match:
+    """Where a pattern was found. `match[name]` is the tensor that the pattern so names."""
+
+    def __init__(self, subgraph: Subgraph, binding: Binding, builder: GraphBuilder) -> None:
+        graph, self.builder = subgraph.graph, builder
+        own = {names[0]: v for v in binding if (names := _names_of(v))}
+        named = own | dict(zip(graph.input_names, graph.inputs))
+        self._named = {name: binding[value] for name, value in named.items() if value in binding}
+        self.inputs = [self[name] for name in graph.input_names if name in self._named]
+        self.outputs = [TensorHolder(builder, binding[value]) for value in subgraph.outputs]
+        self.nodes = [Node(op, builder) for op in reversed(matched_ops(binding))]
+
+    def __getitem__(self, name: str) -> TensorHolder:
+        if name not in self._named:
+            raise GeError(f"the pattern has no {name!r}", f"it has {quote_names(self._named)}")
+        return TensorHolder(self.builder, self._named[name], name)
+
+    def node(self, name: str) -> Node:
+        """The node that the pattern's op of this name matched."""
+        if not isinstance(op := self[name]._value.owner, AscendOp):
+            raise GeError(f"{name!r} matched an input of the graph, which has no node")
+        return Node(op, self.builder)
+
+
+def _names_of(value: Value) -> list[str]:
+    op = value.owner
+    return names_in(op.location) if isinstance(op, AscendOp) and value is op.y else []
+
+
+class PatternFusionPass:
+    """Replaces each place where one of `patterns` is found, until there is none."""
+
+    match_attributes: ClassVar[bool] = True
+    match_constants: ClassVar[bool] = True
+
+    def patterns(self) -> Iterable[Graph]:
+        """Small graphs from a `GraphBuilder`. An input matches any tensor, of any type."""
+        raise NotImplementedError("the pass must define patterns()")
+
+    def meet_requirements(self, match: Match) -> bool:
+        return True
+
+    def replacement(self, match: Match) -> Any:
+        """Tensors made from those of `match`, or a graph with the pattern's inputs and outputs."""
+        raise NotImplementedError("the pass must define replacement()")
+
+
+class DecomposePass:
+    """Replaces each node whose type is among `op_types`."""
+
+    op_types: ClassVar[Sequence[str]] = ()
+
+    def meet_requirements(self, node: Node) -> bool:
+        return True
+
+    def replacement(self, node: Node) -> Any:
+        """Tensors made from `node.inputs`, or a graph with the node's inputs and outputs."""
+        raise NotImplementedError("the pass must define replacement()")
+
+
+def _fusion(name: str, user: PatternFusionPass, graph: Graph) -> Pattern:
+    if not isinstance(graph, Graph):
+        raise GeError(f"patterns() gave {graph!r}", "give what GraphBuilder.build returns")
+    subgraph = Subgraph(graph_in(graph.module), user.match_attributes, user.match_constants)
+    # As in GE, a replacement may hold the pattern, and is not matched again.
+    own: WeakSet[Operation] = WeakSet()
+
+    def rewrite(op: AscendOp, b: Rewriter) -> Replacement:
+        for binding in subgraph.bindings(op):
+            if all(matched in own for matched in matched_ops(binding)):
+                continue
+            b.before = subgraph.place_for(binding) if subgraph.is_closed(binding) else None
+            match = Match(subgraph, binding, GraphBuilder._over(b))
+            with users_code(f"pass {name}"):
+                if b.before is None or not user.meet_requirements(match):
+                    b.before = op
+                    b.decline()
+                    continue
+                inputs = [holder._value for holder in match.inputs]
+                values = values_of(user.replacement(match), inputs, match.builder, b)
+                if len(values) != len(match.outputs):
+                    raise GeError(
+                        f"it gives {len(values)} tensors for {len(match.outputs)} outputs"
+                    )
+            own.update(b.made)
+            new = {holder._value: value for holder, value in zip(match.outputs, values)}
+            for other in matched_ops(binding):
+                if other is not op and any(result in new for result in other.outputs):
+                    b.also_replace(other, [new.get(result, result) for result in other.outputs])
+            return [new.get(result, result) for result in op.outputs]
+        return None
+
+    return Pattern(name, (type(subgraph.root),), rewrite)
+
+
+def _decomposition(name: str, user: DecomposePass) -> Pattern:
+    types = [user.op_types] if isinstance(user.op_types, str) else user.op_types
+    if not types or not OPS.keys() >= set(types):
+        raise GeError(f"op_types must name ops, but is {user.op_types!r}", "see dir(ge_mlir.es)")
+    own: WeakSet[Operation] = WeakSet()
+
+    def rewrite(op: AscendOp, b: Rewriter) -> Replacement:
+        if op in own:
+            return None
+        node = Node(op, GraphBuilder._over(b))
+        with users_code(f"pass {name}"):
+            if not user.meet_requirements(node):
+                return b.decline()
+            values = values_of(user.replacement(node), op.tensors, node.builder, b)
+        own.update(b.made)
+        return values
+
+    return Pattern(name, tuple(OPS[kind] for kind in types), rewrite)
+
+
+def _patterns_of(name: str, definition: type) -> list[Pattern]:
+    user = definition()
+    if isinstance(user, DecomposePass):
+        return [_decomposition(name, user)]
+    if not isinstance(user, PatternFusionPass):
+        raise GeError("it must derive from PatternFusionPass or DecomposePass, or be a function")
+    given = user.patterns()
+    graphs = [given] if isinstance(given, Graph) else list(given)
+    names = [f"{name}.{number}" for number in range(len(graphs))] if len(graphs) > 1 else [name]
+    return [_fusion(each, user, graph) for each, graph in zip(names, graphs)]
+
+
+class _FreeForm(Pass):
+    function: ClassVar[Callable[[GraphEditor, Options], object]]
+    may_replace: ClassVar[bool]
+
+    def run(self, module: ModuleOp, compilation: Compilation) -> None:
+        with users_code(f"pass {self.name}"):
+            editor = GraphEditor(module, compilation.journal, self.may_replace)
+            type(self).function(editor, compilation.options)
+        try:
+            verify(module)
+        except GeError as error:
+            message = f"pass {self.name} made invalid IR: {error.message}"
+            raise GeError(message, status=Status.INTERNAL_ERROR) from None
+
+
+def _register(definition: Callable[..., Any], stage: str, name: str) -> None:
+    if stage not in STAGES:
+        raise GeError(f"there is no stage {stage!r}", f"use one of {', '.join(STAGES)}")
+    if not re.fullmatch(r"(?!ge-|ALL$)[A-Za-z_][\w-]*", name):
+        raise GeError("its name must be one word, and not start with 'ge-'", "give it name=")
+    may_replace = stage != AfterAssignStreams.stage
+    members: dict[str, Any] = {"name": name, "level": "O1", "__doc__": definition.__doc__ or ""}
+    if not isinstance(definition, type):
+        members |= {"function": definition, "may_replace": may_replace}
+    elif may_replace:
+        members["patterns"] = _patterns_of(name, definition)
+    else:
+        raise GeError("once streams are assigned, a pass may only change them", "write a function")
+    base = FusionPass if isinstance(definition, type) else _FreeForm
+    USER_PASSES[name] = stage, type(name, (base,), members)()
+
+
+@overload
+def register_pass(definition: T, /, *, stage: str = ..., name: str | None = None) -> T: ...
+@overload
+def register_pass(*, stage: str = ..., name: str | None = None) -> Callable[[T], T]: ...
+def register_pass(
+    definition: T | None = None, /, *, stage: str = STAGES[0], name: str | None = None
+) -> Any:
+    """Run a pass at `stage` of every compilation, in place of any other of its name.
+
+    It is a `PatternFusionPass` or `DecomposePass` class, or a function of a `GraphEditor` and the
+    options.
+    """
+
+    def register(definition: T) -> T:
+        with users_code(f"pass {name or definition.__name__}"):
+            _register(definition, stage, name or definition.__name__)
+        return definition
+
+    return register if definition is None else register(definition)
+
+
+def unregister_pass(name: str) -> None:
+    if USER_PASSES.pop(name, None) is None:
+        raise GeError(f"no pass is registered as {name!r}")

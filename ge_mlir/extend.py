@@ -1,0 +1,46 @@
+"""Adding passes and ops of your own: see `docs/extending.md`."""
+
+from ge_mlir.api.extending.nodes import GraphEditor, Node, constant_value
+from ge_mlir.api.extending.ops import CustomOp, attribute, converts, register_op
+from ge_mlir.api.extending.passes import (
+    DecomposePass,
+    Match,
+    PatternFusionPass,
+    register_pass,
+    unregister_pass,
+)
+from ge_mlir.api.plugins import load_plugin
+from ge_mlir.core.dtypes import DType
+from ge_mlir.dialects.ascend import formula
+from ge_mlir.dialects.ascend.base import (
+    TensorType,
+    operand,
+    optional_operand,
+    unknown,
+    variadic_operand,
+)
+from ge_mlir.transforms.hooks import STAGES
+
+__all__ = [
+    "STAGES",
+    "CustomOp",
+    "DType",
+    "DecomposePass",
+    "GraphEditor",
+    "Match",
+    "Node",
+    "PatternFusionPass",
+    "TensorType",
+    "attribute",
+    "constant_value",
+    "converts",
+    "formula",
+    "load_plugin",
+    "operand",
+    "optional_operand",
+    "register_op",
+    "register_pass",
+    "unknown",
+    "unregister_pass",
+    "variadic_operand",
+]

@@ -1,0 +1,1 @@
+"""Seeded random ONNX graphs. `python -m support.random_graphs FIRST COUNT` checks many."""
