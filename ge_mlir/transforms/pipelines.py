@@ -165,16 +165,16 @@ def run_passes(passes: Iterable[Pass], module: ModuleOp, compilation: Compilatio
         write_fusion_result(options.fusion_result, compilation.journal, known)
 
 
-def _within(steps: Iterable[Pass]) -> Iterator[Pass]:
+def _within(steps: Iterable[Pass], options: Options) -> Iterator[Pass]:
     for step in steps:
         yield step
         if isinstance(step, Pipeline):
-            yield from _within(step.passes(Options()))
+            yield from _within(step.passes(options), options)
 
 
 def every_pass() -> list[Pass]:
     """Users' too, in the order in which the pipelines first run them."""
-    return list({step.name: step for step in _within((Optimize(), Lower()))}.values())
+    return list({step.name: step for step in _within((Optimize(), Lower()), Options())}.values())
 
 
 def all_passes() -> dict[str, type[Pass]]:

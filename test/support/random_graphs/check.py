@@ -1,11 +1,14 @@
 """Drawing a graph from a seed, and holding every way of running it against ONNX Runtime."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import onnxruntime
 
 import ge_mlir as ge
+from ge_mlir.api.model import lowered
+from ge_mlir.core.options import Options
 from support.random_graphs.draft import Draft, drawn
 from support.random_graphs.steps import grown
 
@@ -48,12 +51,14 @@ def check(seed, **options):
     model, feeds, tolerance = random_graph(seed)
     oracle, graph = _oracle(model), ge.load(model)
     expected = [oracle.run(None, inputs) for inputs in feeds]
+    settings = Options().updated({"threads": 1, **options})
+    modules = {level: lowered(graph, replace(settings, opt_level=level)) for level in ("O1", "O3")}
     for level, kernels in (
         ("O1", "reference" if seed % 4 else "native"),
         ("O3", "reference"),
         ("O3", "native"),
     ):
-        compiled = ge.compile(graph, opt_level=level, kernels=kernels, threads=1, **options)
+        compiled = ge.Model(modules[level], replace(settings, kernels=kernels))
         for inputs, outputs in zip(feeds, expected):
             for actual, wanted in zip(compiled.run(inputs).values(), outputs, strict=True):
                 limit = tolerance * np.abs(wanted).max(initial=1) if wanted.dtype.kind == "f" else 0
