@@ -82,7 +82,10 @@ def parse_module(text: str, name: str = "<text>", verified: bool = True) -> Modu
     except ParseError as error:
         place = error.span.get_location()
         line = text.split("\n")[place.line - 1].strip()[:160]
-        raise GeError(f"{name}:{place.line}:{place.col}: {error.msg}\n    {line}") from None
+        message = f"{name}:{place.line}:{place.col}: {error.msg}\n    {line}"
+        is_unknown_op = "ascend." in error.msg and "not registered" in error.msg
+        hint = "if it is a custom op, load it with --plugin or extend.load_plugin"
+        raise GeError(message, hint if is_unknown_op else None) from None
     except RecursionError:
         raise GeError(f"{name}: regions or expressions are nested too deeply") from None
     except (DiagnosticException, ValueError, IndexError, KeyError, AssertionError) as error:

@@ -16,6 +16,7 @@ from ge_mlir.api.building.holders import TensorHolder, VariableHolder
 from ge_mlir.api.building.prototypes import Prototype
 from ge_mlir.api.graph import Graph
 from ge_mlir.api.tensors import TensorDesc, element_type
+from ge_mlir.api.plugins import load_installed_plugins
 from ge_mlir.core import dims
 from ge_mlir.core.dims import Dim, Expr
 from ge_mlir.core.errors import GeError
@@ -36,6 +37,7 @@ class GraphBuilder:
     """
 
     def __init__(self) -> None:
+        load_installed_plugins()
         self._ir = Builder.new_graph()
         self._names: set[str] = set()
         self._counts: Counter[str] = Counter()

@@ -78,8 +78,8 @@ def _difference(actual: Array, expected: Array, tolerance: float) -> str | None:
     )
 
 
-class _Stop(Exception):
-    """Ends a pass early, with the name and place of its latest rewrite."""
+class _Stop(BaseException):
+    """Ends a pass early. It is no `Exception`, as a user's pass might catch that."""
 
 
 class PassChecker:
