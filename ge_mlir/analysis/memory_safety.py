@@ -1,69 +1,150 @@
-"""Checks that a lowered module uses memory soundly, independently of the planner's search."""
+"""Checks that a lowered module uses memory and streams soundly, without trusting the planner."""
 
-from xdsl.ir import BlockArgument, Operation, SSAValue
+from collections import defaultdict
+from functools import cache
 
-from ge_mlir.analysis.liveness import root_of
-from ge_mlir.analysis.planner import concurrent_pairs, requests_in
+from xdsl.ir import Block, BlockArgument, Operation, SSAValue
+
+from ge_mlir.analysis import frame_rules
+from ge_mlir.analysis.accesses import (
+    HOST,
+    extent_of,
+    handed_on,
+    owner_block,
+    root_of,
+    stream_of,
+)
+from ge_mlir.analysis.in_place import overwritable_inputs
+from ge_mlir.analysis.ordering import Ordering
+from ge_mlir.analysis.shadow import Access, Mode, Shadow, Tenant, name_of
+from ge_mlir.core.dims import evaluate
 from ge_mlir.core.errors import GeError
-from ge_mlir.dialects.exe.base import BufferType
-from ge_mlir.dialects.exe.frames import Program, is_lowered
+from ge_mlir.dialects.exe.base import Buffer, ExeOp, ops_in
+from ge_mlir.dialects.exe.control import Sink, While
+from ge_mlir.dialects.exe.frames import Init, Program, is_lowered
 from ge_mlir.dialects.exe.memory import Alloc, AllocOutput, Free, LoadWeight, Place
-from ge_mlir.dialects.exe.work import Copy, Launch, LaunchDynamic, Sink
-from ge_mlir.dialects.locations import describe
+from ge_mlir.dialects.exe.streams import Signal
+from ge_mlir.dialects.exe.work import KernelUse
 from ge_mlir.dialects.verify import verify
 
+_SAMPLE_SIZE = 1009
+"""Symbolic sizes take this value here. Offsets that depend on them are planned at run time."""
 
-def verify_module(module: Operation) -> None:
-    """Verify each op and, in a lowered module, its use of memory."""
+
+def verify_module(module: Operation, memory: bool = True) -> None:
+    """Verify each op and, unless `memory` is off, a lowered module's use of memory and streams."""
     verify(module)
     if is_lowered(module):
-        _verify_memory(Program.of(module))
+        program = Program.of(module)
+        frame_rules.check(program)
+        if memory:
+            for frame in (program.init, program.main):
+                _Rehearsal(program).block(frame.body)
 
 
-def _verify_memory(program: Program) -> None:
-    freed: set[SSAValue] = set()
-    for op in program.main.walk():
-        try:
-            roots = [root_of(v) for v in op.operands if isinstance(v.type, BufferType)]
-            if not freed.isdisjoint(roots):
-                raise GeError("it uses a buffer that has been freed")
-            _verify_op(op)
-            if isinstance(op, Free):
-                freed.update(roots)
-        except GeError as error:
-            raise error.within(describe(op)) from None
-    for value in program.main.outputs:
-        if not isinstance(root_of(value).owner, AllocOutput):
-            raise GeError("exe.main: each output must come from exe.alloc_output")
-    for op in (*program.init.body.walk(), *program.deinit.body.walk()):
-        if isinstance(op, Place | AllocOutput | Sink | Launch | LaunchDynamic | Copy):
-            raise GeError(f"{op.name} belongs in exe.main")
+class _Rehearsal:
+    """Plays a frame through, taking every branch, and each loop twice."""
 
+    def __init__(self, program: Program) -> None:
+        self.ordering = Ordering()
+        self.shadows: defaultdict[object, Shadow] = defaultdict(lambda: Shadow(self.ordering))
+        self.tenants: defaultdict[SSAValue, Tenant] = defaultdict(lambda: Tenant(None))
+        self.gone: dict[SSAValue, Operation] = {}
+        self.users: defaultdict[SSAValue, set[int]] = defaultdict(set)
+        """The streams that have used each buffer since they last drained."""
+        self.sizes: defaultdict[str, int] = defaultdict(lambda: _SAMPLE_SIZE)
+        self.overwritable = cache(lambda name: overwritable_inputs(program.kernels[name]))
+        self.sink: Sink | None = None
+        self.is_second_turn = False
 
-def _verify_op(op: Operation) -> None:
-    written = op.outs if isinstance(op, Launch) else (op.target,) if isinstance(op, Copy) else ()
-    for value in map(root_of, written):
-        if isinstance(value, BlockArgument) or isinstance(value.owner, LoadWeight):
-            raise GeError("it writes to an input or a weight")
-    if isinstance(op, Free) and not isinstance(op.buffer.owner, Alloc | LaunchDynamic):
-        raise GeError("only a buffer that Main allocated can be freed there")
-    if isinstance(op, Place) and not isinstance(op.parent_op(), Sink):
-        raise GeError("it belongs in an exe.sink")
-    if isinstance(op, Sink) and op.size is not None:
-        _verify_plan(op, op.size)
+    def block(self, block: Block) -> None:
+        for argument in block.args:
+            self.gone.pop(argument, None)
+        for op in ops_in(block):
+            if op.synchronizes:
+                self._drain()
+            self._op(op)
+            if op.synchronizes:
+                self._drain()
+            self._regions(op)
+        kept = {root_of(value) for value in block.last_op.operands} if block.last_op else set()
+        is_init = isinstance(block.parent_op(), Init)
+        for value in (*block.args, *(result for op in block.ops for result in op.results)):
+            if owner_block(value) and value not in self.gone and not (is_init and value in kept):
+                maker = value.owner if isinstance(value.owner, Operation) else block.parent_op()
+                raise GeError(f"the buffer of {name_of(maker)} is never freed")  # type: ignore[arg-type]
 
+    def _drain(self) -> None:
+        self.ordering.drain()
+        self.users.clear()
 
-def _verify_plan(sink: Sink, size: int) -> None:
-    if any(isinstance(op, Place) and op.result.type.symbols for op in sink.body.ops):
-        raise GeError("buffers of symbolic size cannot be planned at compile time")
-    requests = requests_in(sink.body, {})
-    spans = [(p, p.offset or 0, (p.offset or 0) + r.size) for p, r in requests.items()]
-    for place, _, end in spans:
-        if end > size:
-            raise GeError(f"the buffer of {describe(place)} ends at {end}, beyond its {size} bytes")
-    for a, b in concurrent_pairs(list(requests.values())):
-        (first, start, end), (second, other_start, other_end) = spans[a], spans[b]
-        if start < other_end and other_start < end:
-            raise GeError(
-                f"the buffers of {describe(first)} and {describe(second)} overlap while live"
-            )
+    def _regions(self, op: ExeOp) -> None:
+        self.sink = op if isinstance(op, Sink) else self.sink
+        for region in op.regions:
+            self.block(region.block)
+            self._drain()
+        if isinstance(op, While) and not self.is_second_turn:
+            self.is_second_turn = True
+            self._regions(op)
+            self.is_second_turn = False
+
+    def _op(self, op: ExeOp) -> None:
+        if isinstance(op, Signal):
+            self.ordering.signal(op)
+        for value in op.operands:
+            if (root := root_of(value)) in self.gone:
+                freer = "freed" if isinstance(self.gone[root], Free) else "handed on"
+                raise GeError(f"{name_of(op)}: it uses a buffer that has been {freer}")
+        for result in op.results:
+            self.gone.pop(result, None)
+        if isinstance(op, Alloc | AllocOutput | Place):
+            self.tenants[op.result] = Tenant(op)
+            self.shadows.pop(op.result, None)
+        accesses: list[tuple[Buffer, Mode]] = [(value, "reads") for value in op.reads]
+        accesses += [(value, "writes") for value in op.writes]
+        accesses += [(op.result, "allocates")] if isinstance(op, Alloc) else []
+        if accesses:
+            self._check_overwriting(op)
+            stamp = self.ordering.issue(stream_of(op))
+            for value, mode in accesses:
+                self._touch(value, Access(op, stamp, mode))
+            for value in op.reads:  # what it reads must survive what it writes
+                self._touch(value, Access(op, stamp, "reads"))
+        for root in [op.buffer] if isinstance(op, Free) else handed_on(op):
+            self._release(root, op)
+
+    def _touch(self, value: Buffer, access: Access) -> None:
+        root, offset, _, is_whole = extent_of(value)
+        if isinstance(root.owner, LoadWeight):
+            return
+        start, space = max(evaluate(offset, self.sizes), 0), root
+        size = value.type.byte_size
+        length = size if isinstance(size, int) else max(evaluate(size, self.sizes), 0)
+        if isinstance(place := root.owner, Place) and place.offset is not None:
+            start, space = start + place.offset, self.sink  # type: ignore[assignment]
+        elif is_whole:  # a view's size may equal its root's only at run time
+            length = max(evaluate(root.type.byte_size, self.sizes), 0)
+        self.shadows[space].touch(self.tenants[root], start, start + length, access)
+        self.users[root].add(access.stamp.stream)
+
+    def _check_overwriting(self, op: ExeOp) -> None:
+        if not isinstance(op, KernelUse):
+            return
+        extents = [extent_of(value) for value in (*op.ins, *op.outs)]
+        for position in range(len(op.ins), len(extents)):
+            out = extents[position]
+            for number, other in enumerate(extents[:position]):
+                if out.overlaps(other) and not (
+                    out.coincides(other) and number in self.overwritable(op.kernel)
+                ):
+                    raise GeError(f"{name_of(op)}: it cannot write over its operand {number}")
+
+    def _release(self, root: Buffer, op: ExeOp) -> None:
+        if owner_block(root) is not op.parent or root in self.gone:
+            raise GeError(f"{name_of(op)}: only a buffer that its region owns can be given up")
+        self.gone[root] = op
+        if isinstance(op, Free):
+            home = 0 if isinstance(root, BlockArgument) else stream_of(root.owner)  # type: ignore[arg-type]
+            if others := self.users[root] - {HOST, home, *op.streams}:
+                message = f"exe.free must list stream {min(others)}, which may still use the buffer"
+                raise GeError(f"{message} of {name_of(self.tenants[root].writer or op)}")

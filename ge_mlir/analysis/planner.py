@@ -1,22 +1,14 @@
-"""Giving buffers offsets in one block, so that those in use at the same time do not overlap."""
+"""Giving buffers offsets in one block, so that those that may be in use together do not overlap."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from xdsl.ir import Block
+from ge_mlir.analysis.liveness import Lifetime
 
-from ge_mlir.analysis.liveness import lifetimes
-from ge_mlir.core.dims import Bindings, evaluate
-from ge_mlir.dialects.exe.memory import BLOCK_SIZE, Place
-
-
-class Request(NamedTuple):
-    """`size` bytes, in use from step `first` to step `last` inclusive."""
-
-    size: int
-    first: int
-    last: int
+_PAIRS_PER_BUFFER = 64
+_PAIRS_ANYWAY = 500_000
 
 
 class Plan(NamedTuple):
@@ -24,64 +16,89 @@ class Plan(NamedTuple):
     size: int
 
 
-def whole_blocks(size: int) -> int:
-    return max(1, -(-size // BLOCK_SIZE)) * BLOCK_SIZE
-
-
-def requests_in(sunk: Block, bindings: Bindings) -> dict[Place, Request]:
-    return {
-        place: Request(whole_blocks(evaluate(place.result.type.byte_size, bindings)), *span)
-        for place, span in lifetimes(sunk).items()
-    }
-
-
-def concurrent_pairs(requests: Sequence[Request]) -> Iterator[tuple[int, int]]:
-    live: list[int] = []
-    for number in sorted(range(len(requests)), key=lambda n: requests[n].first):
-        live = [other for other in live if requests[other].last >= requests[number].first]
-        yield from ((other, number) for other in live)
-        live.append(number)
-
-
-def peak_live_bytes(requests: Sequence[Request]) -> int:
-    """The size below which no plan can go."""
-    changes = [(r.first, r.size) for r in requests] + [(r.last + 1, -r.size) for r in requests]
-    return max(accumulate(change for _, change in sorted(changes)), default=0)
-
-
-_ORDERS: tuple[Callable[[Request], tuple[int, ...]], ...] = (
-    lambda r: (-r.size, r.first),
-    lambda r: (-r.size * (r.last - r.first + 1), r.first),
-    lambda r: (r.first - r.last, -r.size),
-    lambda r: (r.first, -r.size),
+_ORDERS: tuple[Callable[[int, Lifetime], tuple[int, ...]], ...] = (
+    lambda size, life: (-size, life.first),
+    lambda size, life: (-size * (life.last - life.first + 1), life.first),
+    lambda size, life: (life.first - life.last, -size),
+    lambda size, life: (life.first, -size),
 )
 
 
-def plan(requests: Sequence[Request]) -> Plan:
-    """The smallest of several greedy plans, as no one order wins on every graph."""
-    neighbours: list[list[int]] = [[] for _ in requests]
-    for a, b in concurrent_pairs(requests):
-        neighbours[a].append(b)
-        neighbours[b].append(a)
-    floor, plans = peak_live_bytes(requests), []
-    for key in _ORDERS:
-        order = sorted(range(len(requests)), key=lambda n: key(requests[n]))
-        plans.append(_first_fit(requests, neighbours, order))
-        if plans[-1].size == floor:
-            break
-    return min(plans, key=lambda candidate: candidate.size)
+class Planner:
+    """What does not depend on the buffers' sizes is worked out once, for any number of plans."""
 
+    def __init__(self, lifetimes: Sequence[Lifetime]) -> None:
+        self._lives = lifetimes
+        self._by_birth = sorted(range(len(lifetimes)), key=lambda n: lifetimes[n].first)
+        self._neighbours = self._conflicts()
 
-def _first_fit(requests: Sequence[Request], neighbours: list[list[int]], order: list[int]) -> Plan:
-    offsets = [-1] * len(requests)
-    for number in order:
-        taken = sorted(
-            (offsets[n], requests[n].size) for n in neighbours[number] if offsets[n] >= 0
-        )
-        offset = 0
-        for start, size in taken:
-            if start - offset >= requests[number].size:
+    def _conflicts(self) -> list[list[int]] | None:
+        """For each buffer, those that it must not overlap. None if there are too many to list."""
+        lives, budget = self._lives, max(_PAIRS_PER_BUFFER * len(self._lives), _PAIRS_ANYWAY)
+        neighbours: list[list[int]] = [[] for _ in lives]
+        unsettled: list[int] = []
+        for number in self._by_birth:
+            life = lives[number]
+            unsettled = [other for other in unsettled if lives[other].settled >= life.first]
+            if (budget := budget - len(unsettled)) < 0:
+                return None
+            for other in unsettled:
+                if not lives[other].precedes(life):
+                    neighbours[number].append(other)
+                    neighbours[other].append(number)
+            unsettled.append(number)
+        return neighbours
+
+    def peak_live_bytes(self, sizes: Sequence[int]) -> int:
+        """The size below which no plan can go."""
+        changes = [(life.first, size) for life, size in zip(self._lives, sizes)]
+        changes += [(life.last + 1, -size) for life, size in zip(self._lives, sizes)]
+        return max(accumulate(change for _, change in sorted(changes)), default=0)
+
+    def plan(self, sizes: Sequence[int]) -> Plan:
+        """The smallest of several greedy plans, as no one order wins on every graph."""
+        if self._neighbours is None:
+            return self._by_size_class(sizes)
+        floor, plans = self.peak_live_bytes(sizes), []
+        for key in _ORDERS:
+            order = sorted(range(len(sizes)), key=lambda n: key(sizes[n], self._lives[n]))
+            plans.append(_first_fit(sizes, self._neighbours, order))
+            if plans[-1].size == floor:
                 break
-            offset = max(offset, start + size)
+        return min(plans, key=lambda candidate: candidate.size)
+
+    def _by_size_class(self, sizes: Sequence[int]) -> Plan:
+        """In linear time: a buffer takes the place of a dead one of its size, or a new place."""
+        lives, offsets, total = self._lives, [0] * len(sizes), 0
+        dying = deque(sorted(range(len(sizes)), key=lambda n: lives[n].last))
+        dead: defaultdict[int, defaultdict[frozenset[int], deque[int]]]
+        dead = defaultdict(lambda: defaultdict(deque))
+        for number in self._by_birth:
+            life = lives[number]
+            while lives[dying[0]].last < life.first:
+                other = dying.popleft()
+                dead[sizes[other]][frozenset(lives[other].uses)].append(other)
+            queues = dead[sizes[number]].values()
+            if queue := next((q for q in queues if q and lives[q[0]].precedes(life)), None):
+                offsets[number] = offsets[queue.popleft()]
+            else:
+                offsets[number], total = total, total + sizes[number]
+        return Plan(offsets, total)
+
+
+def without_reuse(sizes: Sequence[int]) -> Plan:
+    *offsets, size = accumulate(sizes, initial=0)
+    return Plan(offsets, size)
+
+
+def _first_fit(sizes: Sequence[int], neighbours: list[list[int]], order: list[int]) -> Plan:
+    offsets = [-1] * len(sizes)
+    for number in order:
+        offset, needed = 0, sizes[number]
+        for start, size in sorted([(offsets[n], sizes[n]) for n in neighbours[number]]):
+            if start - offset >= needed:
+                break
+            if start >= 0:
+                offset = max(offset, start + size)
         offsets[number] = offset
-    return Plan(offsets, max((o + r.size for o, r in zip(offsets, requests)), default=0))
+    return Plan(offsets, max(map(int.__add__, offsets, sizes), default=0))

@@ -53,6 +53,7 @@ class Model:
             options,
             lambda done, total: progress(f"generating kernel {done + 1} of {total}"),
         )
+        self._executor.load()
         self._state = StatefulRun(module, self._executor, self.variables)
 
     @property
@@ -133,7 +134,7 @@ def lowered(
         ranks = source._open_ranks.in_shapes(options.input_shape) if source._open_ranks else ()
         module = source._with_ranks(ranks).module.clone()
     else:
-        module = read_source(source, Request(input_shape=options.input_shape))
+        module = read_source(source, Request(input_shape=options.input_shape), options.verify)
     if is_lowered(module):
         _refuse_compile_options(keywords, source)
     else:
@@ -159,6 +160,6 @@ def load_model(path: PathLike, **options: object) -> Model:
     """Load a `.gem` file, or lowered text."""
     settings = Options().updated(options)
     _refuse_compile_options(options, path)
-    if not is_lowered(module := read_source(path, Request())):
+    if not is_lowered(module := read_source(path, Request(), settings.verify)):
         raise GeError(f"'{path}' is not compiled yet", "open it with ge.compile")
     return Model(module, settings)

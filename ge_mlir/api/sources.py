@@ -26,7 +26,8 @@ def looks_like_ir(head: bytes) -> bool:
     return re.match(rb'//|"?(builtin\.)?module\b|"?(ascend|exe)\.', text) is not None
 
 
-def read_source(source: Any, request: Request) -> ModuleOp:
+def read_source(source: Any, request: Request, verify: bool = True) -> ModuleOp:
+    """Without `verify`, a lowered module's use of memory and streams is taken on trust."""
     load_installed_plugins()
     onnx = sys.modules.get("onnx")
     if onnx is not None and isinstance(source, onnx.ModelProto):
@@ -49,7 +50,7 @@ def read_source(source: Any, request: Request) -> ModuleOp:
         raise GeError(f"'{path}' is already imported, so its inputs and outputs cannot be chosen")
     module = read_gem(path) if looks_like_safetensors(head) else read_module(path, verified=False)
     try:
-        verify_module(module)
+        verify_module(module, memory=verify)
     except GeError as error:
         raise error.within(f"'{path}'") from None
     return module

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ge_mlir.analysis.planner import whole_blocks
-from ge_mlir.core.dims import evaluate
+from ge_mlir.analysis.footprint import peak_feature_memory
 from ge_mlir.core.errors import format_bytes
-from ge_mlir.dialects.exe.memory import LoadWeight
-from ge_mlir.dialects.exe.work import LaunchDynamic, Sink
+from ge_mlir.dialects.exe.control import Sink
+from ge_mlir.dialects.exe.streams import CreateNotifies, SplitRtStreams
+from ge_mlir.dialects.exe.work import LaunchDynamic
 from ge_mlir.runtime.executor import Executor
 
 
@@ -21,31 +22,44 @@ class Summary:
     const_memory_size: int
     feature_memory_size: int
     """Planned at compile time. Buffers of symbolic size are planned for each run's inputs."""
+    plans_per_shape: bool
+    """Whether there are any such buffers."""
     stream_num: int
+    event_num: int
     launch_num: int
+    engines: Mapping[str, int]
+    """How many of the launches are on each engine."""
+    aliases: Mapping[str, str]
+    """For each output that overwrites an input, that input."""
     reference_kernels: Mapping[str, str]
-    """The nodes that run with NumPy on the AI CPU, each with the reason."""
+    """The nodes that run with NumPy, on the AI CPU or the host, each with the reason."""
 
     @staticmethod
     def of(executor: Executor) -> Summary:
-        program, launches = executor.program, executor.kernels.of
-        weights = (op.result.type for op in program.init.body.ops if isinstance(op, LoadWeight))
+        program, kernels = executor.program, executor.kernels.of
+        main = program.main
+        launches = [op for op in kernels if op.parent is not program.init.body]
+        streams = (len(op.results) for op in main.body.ops if isinstance(op, SplitRtStreams))
         return Summary(
-            is_static=not any(value.type.symbols for value in program.main.inputs)
+            is_static=not any(value.type.symbols for value in (*main.inputs, *main.outputs))
             and not any(isinstance(launch, LaunchDynamic) for launch in launches),
-            const_memory_size=sum(whole_blocks(evaluate(type.byte_size, {})) for type in weights),
-            feature_memory_size=max(
-                (op.size or 0 for op in program.main.walk() if isinstance(op, Sink)), default=0
-            ),
-            stream_num=len(executor.device.streams),
+            const_memory_size=executor.const_memory_size,
+            feature_memory_size=peak_feature_memory(main.body),
+            plans_per_shape=any(isinstance(op, Sink) and op.size is None for op in main.walk()),
+            stream_num=max(streams, default=1),
+            event_num=sum(op.count for op in program.init.walk() if isinstance(op, CreateNotifies)),
             launch_num=len(launches),
+            engines=dict(Counter(kernels[op].engine for op in launches)),
+            aliases={name: alias for name, alias in zip(main.output_names, main.aliases) if alias},
             reference_kernels={
-                k.describe(op): k.reason for op, k in launches.items() if not k.native
+                k.describe(op): k.reason for op, k in kernels.items() if not k.native
             },
         )
 
     def __str__(self) -> str:
-        feature = format_bytes(self.feature_memory_size) if self.is_static else "planned per shape"
+        feature = format_bytes(self.feature_memory_size)
+        if self.plans_per_shape:
+            feature = "planned per shape"
         lines = [
             f"launches: {self.launch_num}",
             f"streams: {self.stream_num}",
@@ -57,5 +71,5 @@ class Summary:
             by_reason.setdefault(reason, []).append(place)
         for reason, (first, *others) in by_reason.items():
             more = f" and {len(others)} more" if others else ""
-            lines.append(f"on the AI CPU, as {reason}: {first}{more}")
+            lines.append(f"not on the AI Core, as {reason}: {first}{more}")
         return "\n".join(lines)

@@ -1,6 +1,7 @@
 """The device's scheduler, as native code: it runs a list of tasks on a pool of threads.
 
-For each task, the caller deals runs of chunks to every core's slot, and then works as core 0.
+A list is a sequence of waves. A wave holds one task, or one from each stream that is ready. The
+caller deals runs of the wave's chunks to every core's slot, and then works as core 0.
 A core takes chunks from the front of its own slot, and when that is empty from the back of the
 others. So a core keeps to the same rows from task to task, yet nobody waits for a thread that
 the system has put aside. An idle worker spins briefly and then sleeps in `read` on a pipe.
@@ -8,43 +9,89 @@ the system has put aside. An idle worker spins briefly and then sleeps in `read`
 All structures are arrays of i64, whose fields the enums below number.
 """
 
+import time
 from enum import IntEnum
 from functools import cache
 
-from ge_mlir.codegen.entry import Unit
+from ge_mlir.codegen.entry import EntryBuilder, Unit
 from ge_mlir.codegen.llvm import I1, I32, I64, PTR, VOID, Function, Value
 from ge_mlir.codegen.target import Target
 
 LINE = 16
 """Words between fields that different cores write, which is two cache lines."""
 
+_CLOCK = getattr(time, "CLOCK_UPTIME_RAW", time.CLOCK_MONOTONIC)  # that of `time.monotonic_ns`
 _SPINS_BEFORE_SLEEP = 1 << 14
 _SPINS_BETWEEN_YIELDS = 1 << 9
 
 
+HOST_ITEMS = -1
+"""In place of a task's items, if it is the host that must carry the task out."""
+
+
 class Task(IntEnum):
+    FUNCTION = 0
+    OPERANDS = 1
+    """The number of its first operand."""
+    OPERAND_COUNT = 2
+    ROW = 3
+    """`values[ROW]` says where in `values` its `Row` is."""
+    WAVE = 4
+    """In a wave's first task, how many tasks the wave has."""
+    JUMP = 5
+    """The task to go on with if the function returns 1, or -1 if that is a failure."""
+
+
+class Operand(IntEnum):
+    """Its address is `bases[BASE] + offsets[PLACE] + values[SHIFT]`."""
+
+    BASE = 0
+    PLACE = 1
+    SHIFT = 2
+
+
+class Row(IntEnum):
+    """What depends on sizes, for all the tasks of one entry. COUNT more arguments follow it."""
+
+    ITEMS = 0
+    GRAIN = 1
+    COUNT = 2
+
+
+class Job(IntEnum):
+    """A task of the wave that is running."""
+
     FUNCTION = 0
     ARGUMENTS = 1
     ITEMS = 2
     GRAIN = 3
-
-
-class Link(IntEnum):
-    """Before a list runs, the word at ARGUMENT becomes `bases[BASE] + OFFSET`."""
-
-    ARGUMENT = 0
-    BASE = 1
-    OFFSET = 2
+    CHUNKS = 4
+    RESULT = 5
 
 
 class TaskList(IntEnum):
+    """Only OFFSETS and VALUES depend on sizes, and only BASES on the run."""
+
     TASKS = 0
     TASK_COUNT = 1
-    LINKS = 2
-    LINK_COUNT = 3
-    BASES = 4
-    POOL = 5
-    SCRATCH = 6
+    OPERANDS = 2
+    BASES = 3
+    OFFSETS = 4
+    VALUES = 5
+    WORK = 6
+    """Room for a wave's jobs and their arguments."""
+    POOL = 7
+    SCRATCH = 8
+    STARTED = 9
+    PAUSED = 10
+    """With STARTED, by `time.monotonic_ns`."""
+
+
+class Stop(IntEnum):
+    DONE = 0
+    PAUSED = 1
+    FOR_HOST = 2
+    FAILED = 3
 
 
 class Pool(IntEnum):
@@ -53,9 +100,8 @@ class Pool(IntEnum):
     WAKE_WRITE = 2
     IS_TAKEN = LINE
     SLEEPERS = LINE + 1
-    TASK = 2 * LINE
+    JOBS = 2 * LINE
     PENDING = 2 * LINE + 1
-    FAILED = 2 * LINE + 2
     SLOTS = 3 * LINE
     """A line for each core, whose first word is `next << 32 | end`, in chunks."""
 
@@ -92,10 +138,28 @@ def _slot(pool: Value, core: Value) -> Value:
     return _field(pool, core * LINE + int(Pool.SLOTS))
 
 
-def _call(task: Value, begin: Value, end: Value, scratch: Value) -> Value:
-    """Whether it failed."""
-    function, arguments = (_field(task, n).load(PTR) for n in (Task.FUNCTION, Task.ARGUMENTS))
-    return task.function.call(function, I32, arguments, begin, end, scratch) > 0
+def _word(record: Value, number: int | Value) -> Value:
+    return _field(record, number).load(I64)
+
+
+def _call(job: Value, begin: Value, end: Value, scratch: Value) -> None:
+    f = job.function
+    function, arguments = (_field(job, n).load(PTR) for n in (Job.FUNCTION, Job.ARGUMENTS))
+    with f.when(f.call(function, I32, arguments, begin, end, scratch) > 0):
+        _write(_field(job, Job.RESULT), 1)
+
+
+def _run_chunk(jobs: Value, number: Value, scratch: Value) -> None:
+    f = jobs.function
+    job, chunk = f.variable(jobs), f.variable(number)
+    with f.repeat() as go_on_while:
+        chunks = _word(job.get(), Job.CHUNKS)
+        go_on_while(chunk.get() >= chunks)
+        chunk.set(chunk.get() - chunks)
+        job.set(_field(job.get(), len(Job)))
+    items, grain = (_word(job.get(), n) for n in (Job.ITEMS, Job.GRAIN))
+    begin = chunk.get() * grain
+    _call(job.get(), begin, f.minimum(begin + grain, items), scratch)
 
 
 def _wait_a_moment(spins: Value, target: Target) -> None:
@@ -117,12 +181,9 @@ def _help(pool: Value, core: Value, scratch: Value) -> Value:
             first, end = state >> 32, state & 0xFFFFFFFF
             go_on_while(first < end)
             with f.when(_swap_if(slot, state, state + f.select(is_own, 1 << 32, -1))):
-                # Only now is the task certain: it cannot end while this chunk is pending.
-                task = _field(pool, Pool.TASK).load(PTR)
-                items, grain = (_field(task, n).load(I64) for n in (Task.ITEMS, Task.GRAIN))
-                begin = f.select(is_own, first, end - 1) * grain
-                with f.when(_call(task, begin, f.minimum(begin + grain, items), scratch)):
-                    _write(_field(pool, Pool.FAILED), 1)
+                # Only now is the wave certain: it cannot end while this chunk is pending.
+                jobs = _field(pool, Pool.JOBS).load(PTR)
+                _run_chunk(jobs, f.select(is_own, first, end - 1), scratch)
                 _update("sub", _field(pool, Pool.PENDING), 1)
                 done.set(done.get() + 1)
     return done.get()
@@ -149,10 +210,10 @@ def worker_loop(target: Target) -> Unit:
     return Unit.of(f, "worker")
 
 
-def _share(pool: Value, task: Value, chunks: Value, scratch: Value, target: Target) -> Value:
-    """Run one task on all cores, and give whether it failed."""
+def _share(pool: Value, jobs: Value, chunks: Value, scratch: Value, target: Target) -> None:
+    """Run one wave on all cores."""
     f, cores = pool.function, _field(pool, Pool.CORES).load(I64)
-    _field(pool, Pool.TASK).store(task)
+    _field(pool, Pool.JOBS).store(jobs)
     _write(_field(pool, Pool.PENDING), chunks)
     with f.loop(0, cores) as core:
         first, end = ((chunks * n + cores - 1) // cores for n in (core, core + 1))
@@ -166,42 +227,113 @@ def _share(pool: Value, task: Value, chunks: Value, scratch: Value, target: Targ
         go_on_while(_read(_field(pool, Pool.PENDING)) > 0)
         _wait_a_moment(spins.get(), target)
         spins.set(spins.get() + 1)
-    return _update("xchg", _field(pool, Pool.FAILED), 0) > 0
+
+
+def _now(f: Function) -> Value:
+    with f.at_start():
+        moment = f.emit(PTR, "alloca [2 x i64]")
+    f.call("clock_gettime", I32, f.constant(_CLOCK, I32), moment)
+    return _word(moment, 0) * 1_000_000_000 + _word(moment, 1)
+
+
+def _make_jobs(header: Value, first: Value, count: Value) -> Value:
+    """Fill in a wave's jobs, and give how many chunks they have."""
+    f = header.function
+    tasks, operands, bases, offsets, values, jobs = (
+        _field(header, TaskList[name]).load(PTR)
+        for name in ("TASKS", "OPERANDS", "BASES", "OFFSETS", "VALUES", "WORK")
+    )
+    total, free = f.variable(0), f.variable(_field(jobs, count * len(Job)))
+
+    def append(argument: Value) -> None:
+        free.get().store(argument)
+        free.set(_field(free.get(), 1))
+
+    with f.loop(0, count) as number:
+        task, job = _field(tasks, (first + number) * len(Task)), _field(jobs, number * len(Job))
+        row = _field(values, _word(values, _word(task, Task.ROW)))
+        items, grain = _word(row, Row.ITEMS), _word(row, Row.GRAIN)
+        with f.when(items.equals(HOST_ITEMS)):
+            f.leave((first + number) * len(Stop) + int(Stop.FOR_HOST))
+        chunks = (items + grain - 1) // grain
+        fields = (_word(task, Task.FUNCTION), free.get(), items, grain, chunks, f.constant(0))
+        for field, value in zip(Job, fields):
+            _field(job, field).store(value)
+        total.set(total.get() + chunks)
+        with f.loop(0, _word(task, Task.OPERAND_COUNT)) as position:
+            operand = _field(operands, (_word(task, Task.OPERANDS) + position) * len(Operand))
+            base, place, shift = (_word(operand, field) for field in Operand)
+            append(_word(bases, base) + _word(offsets, place) + _word(values, shift))
+        with f.loop(0, _word(row, Row.COUNT)) as position:
+            append(_word(row, position + len(Row)))
+    return total.get()
+
+
+def _run_jobs(header: Value, count: Value, chunks: Value, target: Target) -> None:
+    """While another list has the pool, they run on the calling thread alone."""
+    f = header.function
+    jobs, pool, scratch = (
+        _field(header, n).load(PTR) for n in (TaskList.WORK, TaskList.POOL, TaskList.SCRATCH)
+    )
+    has_pool = f.variable(f.constant(0, I1))
+    with f.when((chunks > 1) & (_word(pool, Pool.CORES) > 1)):
+        has_pool.set(_swap_if(_field(pool, Pool.IS_TAKEN), f.constant(0), f.constant(1)))
+    with f.when(has_pool.get()):
+        _share(pool, jobs, chunks, scratch, target)
+        _write(_field(pool, Pool.IS_TAKEN), 0)
+    with f.when(~has_pool.get()), f.loop(0, count) as number:
+        job = _field(jobs, number * len(Job))
+        with f.when(_word(job, Job.ITEMS) > 0):
+            _call(job, f.constant(0), _word(job, Job.ITEMS), scratch)
 
 
 @cache
 def list_runner(target: Target) -> Unit:
-    """`i64 run(TaskList*)`: the number of the task that failed, or -1.
+    """`i64 run(TaskList*, first, patience)`, which gives `task * len(Stop) + stop`.
 
-    While another list has the pool, a task runs on the calling thread alone.
+    It pauses after the wave in which `patience` nanoseconds run out, so that the host can see to
+    signals. The task is then the next one, and otherwise the one that it stopped at.
     """
-    f = Function(I64, [PTR])
-    tasks, links, bases, pool, scratch = (
-        _field(f.parameters[0], number).load(PTR)
-        for number in (
-            TaskList.TASKS,
-            TaskList.LINKS,
-            TaskList.BASES,
-            TaskList.POOL,
-            TaskList.SCRATCH,
-        )
-    )
-    with f.loop(0, _field(f.parameters[0], TaskList.LINK_COUNT).load(I64)) as number:
-        link = _field(links, number * len(Link))
-        base = _field(bases, _field(link, Link.BASE).load(I64)).load(I64)
-        _field(link, Link.ARGUMENT).load(PTR).store(base + _field(link, Link.OFFSET).load(I64))
-    with f.loop(0, _field(f.parameters[0], TaskList.TASK_COUNT).load(I64)) as number:
-        task, failed = _field(tasks, number * len(Task)), f.variable(f.constant(0, I1))
-        items, grain = (_field(task, n).load(I64) for n in (Task.ITEMS, Task.GRAIN))
-        chunks, has_pool = (items + grain - 1) // grain, f.variable(f.constant(0, I1))
-        with f.when((chunks > 1) & (_field(pool, Pool.CORES).load(I64) > 1)):
-            has_pool.set(_swap_if(_field(pool, Pool.IS_TAKEN), f.constant(0), f.constant(1)))
-        with f.when(has_pool.get()):
-            failed.set(_share(pool, task, chunks, scratch, target))
-            _write(_field(pool, Pool.IS_TAKEN), 0)
-        with f.when(~has_pool.get()):
-            failed.set(_call(task, f.constant(0), items, scratch))
-        with f.when(failed.get()):
-            f.leave(number)
-    f.finish(-1)
+    f = Function(I64, [PTR, I64, I64])
+    header, start, patience = f.parameters
+    tasks, jobs = (_field(header, n).load(PTR) for n in (TaskList.TASKS, TaskList.WORK))
+    started, following = _now(f), f.variable(start)
+    _field(header, TaskList.STARTED).store(started)
+    with f.repeat() as go_on_while:
+        first = following.get()
+        go_on_while(first < _word(header, TaskList.TASK_COUNT))
+        count = _word(tasks, first * len(Task) + int(Task.WAVE))
+        _run_jobs(header, count, _make_jobs(header, first, count), target)
+        following.set(first + count)
+        with f.loop(0, count) as number:
+            result = _word(jobs, number * len(Job) + int(Job.RESULT))
+            with f.when(result > 0):
+                following.set(_word(tasks, (first + number) * len(Task) + int(Task.JUMP)))
+                with f.when(following.get() < 0):
+                    f.leave((first + number) * len(Stop) + int(Stop.FAILED))
+        now = _now(f)
+        with f.when(now - started >= patience):
+            _field(header, TaskList.PAUSED).store(now)
+            f.leave(following.get() * len(Stop) + int(Stop.PAUSED))
+    f.finish(int(Stop.DONE))
     return Unit.of(f, "runner")
+
+
+@cache
+def copier() -> Unit:
+    """An entry that copies from its first buffer to its second. Its items are bytes."""
+    f = EntryBuilder(2)
+    source, target = (buffer.at("i8", f.begin) for buffer in f.buffers)
+    f.call("memmove", PTR, target, source, f.end - f.begin)
+    f.finish(f.constant(0, I32))
+    return Unit.of(f, "copy")
+
+
+@cache
+def comparer() -> Unit:
+    """An entry that tells if a buffer's first `width` bytes, under `mask`, are `value`."""
+    f = EntryBuilder(1, 3)
+    (width, mask, value), word = f.schedule, f.variable(0)
+    f.call("memmove", PTR, word.slot, f.buffers[0], width)
+    f.finish((word.get() & mask).equals(value).convert("zext", "i32"))
+    return Unit.of(f, "compare")

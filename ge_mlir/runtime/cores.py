@@ -24,11 +24,13 @@ class Cores:
     def __init__(self, count: int, objects: ObjectCache) -> None:
         target = host_target()
         runner, self._worker_loop = dispatch.list_runner(target), dispatch.worker_loop(target)
-        self._library = Library([runner, self._worker_loop], target, objects)
+        copier, comparer = dispatch.copier(), dispatch.comparer()
+        self._library = Library([runner, self._worker_loop, copier, comparer], target, objects)
+        self.copier, self.comparer = map(self._library.address, (copier, comparer))
         # The threads run this code until the process ends, which is after Python frees its objects.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
-        signature = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
-        self.run: Callable[[int], int] = signature(self._library.address(runner))
+        signature = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 3)
+        self.run: Callable[[int, int, int], int] = signature(self._library.address(runner))
         self.count = count
         self._pool = np.zeros(dispatch.Pool.SLOTS + count * dispatch.LINE, np.int64)
         self.pool_address = address_of(self._pool)

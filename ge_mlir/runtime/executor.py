@@ -1,77 +1,150 @@
 """Loads a lowered module onto the device, and runs it."""
 
-import threading
-from collections.abc import Callable
-from functools import lru_cache, partial
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
 
 from xdsl.ir import Operation
 
-from ge_mlir.core.dims import evaluate_shape
+from ge_mlir.core import dims
 from ge_mlir.core.dtypes import Array
+from ge_mlir.core.errors import GeError
 from ge_mlir.core.options import Options
+from ge_mlir.dialects.exe.control import Sink
 from ge_mlir.dialects.exe.frames import Program
-from ge_mlir.runtime import memory_steps, work_steps  # noqa: F401  (they register their rules)
-from ge_mlir.runtime.buffers import Buffer
+from ge_mlir.runtime.allocators import Allocators
 from ge_mlir.runtime.device import Device
 from ge_mlir.runtime.inputs import Inputs, Signature
 from ge_mlir.runtime.kernels import Kernels
-from ge_mlir.runtime.memory import address_of
-from ge_mlir.runtime.resolver import Resolver, Step
-from ge_mlir.runtime.run_state import MAX_PLANS, BySizes, Plans, Run
+from ge_mlir.runtime.loaded import Loaded, queues_for
+from ge_mlir.runtime.outputs import NewOutput, OutputMemory, Outputs, require_room
+from ge_mlir.runtime.pools import Allocator, Stats
+from ge_mlir.runtime.profiler import Monitor, Span
+from ge_mlir.runtime.resolver import Resolver
+from ge_mlir.runtime.run_state import MAX_PLANS
+from ge_mlir.runtime.weights import Weights
 
 
 class Executor:
-    """Making one runs Init. Runs of one model take turns, as they share its feature memory."""
+    """Making one compiles the kernels. Runs of one model take turns, as they share its memory."""
 
     def __init__(
-        self, module: Operation, options: Options, progress: Callable[[int, int], object]
+        self,
+        module: Operation,
+        options: Options,
+        progress: Callable[[int, int], object] = lambda done, total: None,
+        device: Device | None = None,
     ) -> None:
         self.program = program = Program.of(module)
-        self.device = Device(options)
-        self.kernels = Kernels(program, self.device, options.kernels == "native", progress)
-        self.plans = Plans()
+        self.options, self.device = options, device or Device(options)
+        self.kernels = Kernels(program, options, progress)
         self.signature = Signature(program.main)
         self._bind = lru_cache(MAX_PLANS)(self.signature.bind)
-        self._lock = threading.Lock()
+        self._weights = Weights(program, self.kernels)
+        self.const_memory_size = self._weights.size
+        sinks = (op.size or 0 for op in program.main.walk() if isinstance(op, Sink))
+        self.feature_memory_size = max(sinks, default=0)
+        self._allocators, self._monitor = Allocators(self.device), Monitor(self.kernels)
+        self._feature_memory: Array | None = None
+        self._loaded: Loaded | None = None
+        self._is_closed = False
 
-        resolver = Resolver(self.device, self.kernels, self.plans)
-        init = resolver.steps(program.init.body)
-        self._execute(init, Run(resolver.slots, self.plans.get({})))
-        shared = [resolver.known(value) for value in program.init.yielded]
-        resolver.know(program.main.body.args, [self.device.streams, *shared])
-        resolver.know(program.deinit.body.args, shared)
-        self._main = resolver.steps(program.main.body)
-        self._deinit = resolver.steps(program.deinit.body)
-        self._inputs = [resolver.slot(value) for value in program.main.inputs]
-        self._outputs = [
-            (name, resolver.slot(value), BySizes(partial(evaluate_shape, value.type.shape)))
-            for name, value in zip(program.main.output_names, program.main.outputs)
-        ]
-        self._slots = resolver.slots
+    @property
+    def is_loaded(self) -> bool:
+        return self._loaded is not None
 
-    def run(self, inputs: Inputs) -> dict[str, Array]:
+    def load(
+        self, allocators: Mapping[str, Allocator] | None = None, const_memory: Array | None = None
+    ) -> None:
+        """Run Init, unless that has been done. `allocators` are external L1s, by placement."""
+        if const_memory is not None:
+            require_room(const_memory, self.const_memory_size, "the const memory")
+        with self._allocators.lock:
+            if self._loaded is None:
+                self._load(allocators or {}, const_memory)
+            elif allocators or const_memory is not None:
+                raise GeError("the model is already loaded", "supply its memory before loading")
+
+    def _load(self, external: Mapping[str, Allocator], const_memory: Array | None) -> Loaded:
+        if self._is_closed:
+            raise GeError("the model has been closed", "compile or load it again")
+        allocators = self._allocators
+        allocators.use_external(external)
+        queues = queues_for(self.program, self.options, allocators)
+        parts = (self.kernels, self._weights, allocators, queues, self._monitor)
+        resolver = Resolver(self.program, self.options, self.device, *parts)
+        resolver.const_memory, resolver.feature_memory = const_memory, self._feature_memory
+        self._loaded = loaded = Loaded(resolver)
+        self._unload = weakref.finalize(self, loaded.unload)
+        self._unload.atexit = False
+        return loaded
+
+    def close(self) -> None:
+        """Wait for the run that is under way, run DeInit and give all memory back."""
+        with self._allocators.lock:
+            self._is_closed = True
+            if self._loaded:
+                self._loaded = None
+                self._unload()
+
+    @property
+    def feature_memory(self) -> Array | None:
+        """The caller's memory for the tensors between kernels."""
+        return self._feature_memory
+
+    @feature_memory.setter
+    def feature_memory(self, memory: Array | None) -> None:
+        if memory is not None:
+            require_room(memory, self.feature_memory_size, "the feature memory")
+        with self._allocators.lock:
+            self._feature_memory = memory
+            if self._loaded:
+                self._loaded.resolver.feature_memory = memory
+
+    def run(
+        self, inputs: Inputs, outputs: Outputs | None = None, new_output: NewOutput | None = None
+    ) -> dict[str, Array]:
+        """Outputs are written to `outputs`, and those that it lacks to memory from `new_output`."""
         arrays = self.signature.arrays(inputs)
+        provide = None
+        if outputs is not None or new_output:
+            provide = OutputMemory(self.program.main, arrays, outputs, new_output).provide
         bindings = self._bind(tuple([array.shape for array in arrays]))
-        slots = self._slots.copy()
-        for slot, array in zip(self._inputs, arrays):
-            slots[slot] = Buffer(address_of(array), array)
-        with self._lock:
-            run = Run(slots, self.plans.get(bindings))
-            self._execute(self._main, run)
-        return {
-            name: slots[slot].owner.reshape(run.plan[shape]) for name, slot, shape in self._outputs
-        }
+        with self._allocators.lock:
+            self._monitor.is_interrupted = False
+            loaded = self._loaded or self._load({}, None)
+            return loaded.run(arrays, bindings, provide)
 
-    def _execute(self, steps: list[Step], run: Run) -> None:
+    def output_shapes(self, inputs: Inputs) -> list[tuple[int, ...] | None]:
+        """None for each that depends on data."""
+        bindings = self._bind(tuple([array.shape for array in self.signature.arrays(inputs)]))
+        return [
+            dims.evaluate_shape(type.shape, bindings) if type.symbols <= bindings.keys() else None
+            for type in (value.type for value in self.program.main.outputs)
+        ]
+
+    def interrupt(self) -> None:
+        """From another thread, make the run that is under way fail soon."""
+        self._monitor.is_interrupted = True
+
+    @contextmanager
+    def profiled(self) -> Iterator[list[Span]]:
+        """Collect a span for each launch of the runs inside."""
+        self.load()
+        spans: list[Span] = []
+        with self._allocators.lock:
+            self._monitor.profile(spans)
         try:
-            for step in steps:
-                step(run)
-            for stream in self.device.streams:
-                stream.synchronize()
-        except BaseException:
-            for stream in self.device.streams:
-                stream.discard()
-            raise
+            yield spans
         finally:
-            for address, allocator in run.held.items():
-                allocator.free(address)
+            with self._allocators.lock:
+                self._monitor.profile(None)
+
+    def memory_stats(self) -> dict[str, Stats]:
+        """Each allocator's figures, by a name such as `hbm L2 of stream 0`."""
+        return self._allocators.stats()
+
+    def requested_bytes(self) -> dict[str, int]:
+        """All that runs have asked of the L2 allocators, by usage."""
+        return dict(self._allocators.requested)

@@ -13,8 +13,12 @@ from ge_mlir.core.gears import gears_in
 from ge_mlir.core.input_shapes import Range
 from ge_mlir.dialects.exe.base import BufferType
 from ge_mlir.dialects.exe.frames import Main
+from ge_mlir.runtime.memory import address_of
 
 Inputs: TypeAlias = Mapping[str, Any] | Sequence[Any] | Array
+
+_PLAIN = 0x101
+"""NumPy's flags for C-contiguous and aligned."""
 
 
 class Signature:
@@ -22,14 +26,37 @@ class Signature:
         self.types = dict(zip(main.input_names, (value.type for value in main.inputs)))
         self.limits = dict(main.limits)
         self.gears = gears_in(self.limits)
+        self._dtypes = [type.dtype.numpy for type in self.types.values()]
+        self._updated = [(n, name) for n, name in enumerate(self.types) if name in main.aliases]
 
     def arrays(self, inputs: Inputs) -> list[Array]:
         """The inputs in order, as contiguous arrays of the right element types."""
-        pairs = zip(self.types.items(), self._in_order(inputs))
-        return [_converted(name, given, type) for (name, type), given in pairs]
+        given = self._in_order(inputs)
+        arrays = [
+            x
+            if type(x) is np.ndarray and x.dtype is dtype and x.flags.num & _PLAIN == _PLAIN
+            else _converted(name, x, self.types[name])
+            for x, dtype, name in zip(given, self._dtypes, self.types)
+        ]
+        if self._updated:
+            self._check_updated(given, arrays)
+        return arrays
+
+    def _check_updated(self, given: Sequence[Any], arrays: list[Array]) -> None:
+        addresses = [address_of(array) for array in arrays if array.size]
+        is_distinct = len(set(addresses)) == len(addresses)
+        for number, name in self._updated:
+            array = arrays[number]
+            is_copy = array is not given[number] and not np.may_share_memory(array, given[number])
+            if not array.flags.writeable or (is_copy and array.size):
+                hint = f"give a writable, contiguous array of {array.dtype}"
+                raise GeError(f"input {name!r} is updated in place, which it does not allow", hint)
+            if not is_distinct and array.size and addresses.count(address_of(array)) > 1:
+                message = f"input {name!r} is updated in place, but is also another input"
+                raise GeError(message, "give each its own array")
 
     def _in_order(self, inputs: Inputs) -> Sequence[Any]:
-        if isinstance(inputs, Mapping):
+        if type(inputs) is dict or (type(inputs) is not list and isinstance(inputs, Mapping)):
             if inputs.keys() == self.types.keys():
                 return [inputs[name] for name in self.types]
             missing = [name for name in self.types if name not in inputs]
@@ -126,10 +153,10 @@ def _converted(name: str, given: Any, expected: BufferType) -> Array:
     dtype = expected.dtype
     if isinstance(given, bytes):
         given = _from_raw(name, given, expected)
-    if type(given) is np.ndarray and given.dtype == dtype.numpy and _is_plain(given):
-        return given
     try:
         array = np.asarray(given)
+        if array.dtype == dtype.numpy:
+            return np.require(array, requirements=("C", "A"))
         source = DType.of(
             array.dtype.newbyteorder("=") if array.dtype.kind in "iuf" else array.dtype
         )
@@ -146,8 +173,3 @@ def _converted(name: str, given: Any, expected: BufferType) -> Array:
         message = f"input {name!r} holds {array[lost].flat[0]}, which does not fit {dtype}"
         raise GeError(message, f"the model takes {dtype.numpy}, not {array.dtype}")
     return converted
-
-
-def _is_plain(array: Array) -> bool:
-    flags = array.flags
-    return flags.c_contiguous and flags.aligned

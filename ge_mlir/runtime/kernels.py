@@ -4,30 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from xdsl.ir import SSAValue
 
 from ge_mlir.analysis.evaluate import evaluate
 from ge_mlir.analysis.shape_checks import checks_in
+from ge_mlir.codegen.cache import ObjectCache
 from ge_mlir.codegen.entry import NativeKernel, Packing
 from ge_mlir.codegen.generate import generate
 from ge_mlir.codegen.jit import Library
+from ge_mlir.codegen.target import Target, host_target
 from ge_mlir.core.checks import Check
 from ge_mlir.core.dims import Bindings, evaluate_shape
 from ge_mlir.core.dims import evaluate as evaluate_size
 from ge_mlir.core.dtypes import Array
+from ge_mlir.core.engines import ENGINES
 from ge_mlir.core.errors import GeError
+from ge_mlir.core.options import Options
 from ge_mlir.dialects.ascend.base import NotNative
 from ge_mlir.dialects.exe.frames import Program
 from ge_mlir.dialects.exe.memory import LoadWeight
-from ge_mlir.dialects.exe.work import Kernel, Launch, LaunchDynamic
+from ge_mlir.dialects.exe.work import Kernel, KernelUse
 from ge_mlir.dialects.locations import describe
 from ge_mlir.dialects.shapes import ShapedType
-from ge_mlir.runtime.device import Device
+from ge_mlir.runtime.cores import shared_cores
 from ge_mlir.runtime.memory import bytes_at
-
-AnyLaunch: TypeAlias = Launch | LaunchDynamic
 
 
 def storage_at(address: int, type: ShapedType, bindings: Bindings) -> Array:
@@ -43,14 +44,27 @@ class LoadedKernel:
     """Why it has no native form."""
 
     @property
+    def engine(self) -> str:
+        """The one that it really runs on."""
+        falls_back = ENGINES[self.op.engine].is_native and not self.native
+        return "aicpu" if falls_back else self.op.engine
+
+    @property
     def packings(self) -> Mapping[int, Packing]:
         return self.native.packings if self.native else {}
 
-    def describe(self, launch: AnyLaunch) -> str:
+    def describe(self, launch: KernelUse) -> str:
         return describe(launch, f"kernel {self.op.symbol}")
 
+    def check_sizes(self, launch: KernelUse, bindings: Bindings) -> None:
+        try:
+            for check in self.checks:
+                check.enforce(bindings)
+        except GeError as error:
+            raise error.within(self.describe(launch)) from None
+
     def evaluate(
-        self, launch: AnyLaunch, addresses: Sequence[int], bindings: Bindings
+        self, launch: KernelUse, addresses: Sequence[int], bindings: Bindings
     ) -> list[Array]:
         """The reference form's results, for the inputs at `addresses`."""
         inputs = [
@@ -65,7 +79,10 @@ class LoadedKernel:
         except GeError as error:
             raise error.within(self.describe(launch)) from None
 
-    def run_reference(self, launch: Launch, addresses: Sequence[int], bindings: Bindings) -> None:
+    def run_reference(
+        self, launch: KernelUse, addresses: Sequence[int], bindings: Bindings
+    ) -> None:
+        self.check_sizes(launch, bindings)
         results = self.evaluate(launch, addresses, bindings)
         for value, address, result in zip(launch.outs, addresses[len(launch.ins) :], results):
             value.type.format.pack(result, storage_at(address, value.type, bindings))
@@ -77,40 +94,41 @@ class Kernels:
     def __init__(
         self,
         program: Program,
-        device: Device,
-        native: bool,
+        options: Options,
         progress: Callable[[int, int], object],
     ) -> None:
-        sources = program.from_init()
+        sources, native = program.from_init(), options.kernels == "native"
+        target, objects = host_target(options.max_isa), ObjectCache(options.cache_dir)
+        self.cores = shared_cores(options.threads, objects)
         variants: dict[tuple[str, frozenset[int]], LoadedKernel] = {}
-        self.of: dict[AnyLaunch, LoadedKernel] = {}
-        for launch in program.main.walk():
-            if isinstance(launch, Launch | LaunchDynamic):
+        self.of: dict[KernelUse, LoadedKernel] = {}
+        for launch in (*program.init.walk(), *program.main.walk()):
+            if isinstance(launch, KernelUse):
                 weights = frozenset(
-                    n for n, v in enumerate(launch.ins) if _is_weight(sources.get(v))
+                    n for n, v in enumerate(launch.ins) if _is_weight(sources.get(v, v))
                 )
                 if (launch.kernel, weights) not in variants:
                     kernel = program.kernels[launch.kernel]
-                    variants[launch.kernel, weights] = _load(kernel, weights, device, native)
+                    variants[launch.kernel, weights] = _load(kernel, weights, target, native)
                 self.of[launch] = variants[launch.kernel, weights]
         entries = [
             e for kernel in variants.values() if kernel.native for e in kernel.native.entries
         ]
         units = [unit for entry in entries for unit in (*entry.helpers, entry.unit)]
-        self.library = Library(units, device.target, device.objects, progress)
+        self.library = Library(units, target, objects, progress)
 
 
-def _is_weight(value: SSAValue | None) -> bool:
-    return value is not None and isinstance(value.owner, LoadWeight)
+def _is_weight(value: SSAValue) -> bool:
+    return isinstance(value.owner, LoadWeight)
 
 
-def _load(kernel: Kernel, weights: frozenset[int], device: Device, native: bool) -> LoadedKernel:
+def _load(kernel: Kernel, weights: frozenset[int], target: Target, native: bool) -> LoadedKernel:
     checks = checks_in(kernel.body)
-    if kernel.engine == "aicpu":
-        return LoadedKernel(kernel, checks, None, kernel.reason or "it is placed on the AI CPU")
+    if not (engine := ENGINES[kernel.engine]).is_native:
+        return LoadedKernel(kernel, checks, None, kernel.reason or f"it is put on {engine.title}")
     if not native:
         return LoadedKernel(kernel, checks, None, "the option kernels is 'reference'")
     try:
-        return LoadedKernel(kernel, checks, generate(kernel.body, weights, device.target), "")
+        return LoadedKernel(kernel, checks, generate(kernel.body, weights, target), "")
     except NotNative as reason:
         return LoadedKernel(kernel, checks, None, str(reason))

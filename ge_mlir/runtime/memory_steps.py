@@ -1,126 +1,105 @@
-"""The steps of the ops that make allocators and buffers."""
+"""The steps of the ops that make and free buffers."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from xdsl.ir import Operation
 
-from ge_mlir.core.checks import deferred_checks
-from ge_mlir.core.dims import Bindings, evaluate, evaluate_shape, format_shape
+from ge_mlir.core.dims import evaluate_shape
 from ge_mlir.core.errors import GeError, format_bytes
 from ge_mlir.dialects.exe import memory
-from ge_mlir.dialects.exe.base import BufferType
+from ge_mlir.dialects.exe.base import ExeOp
 from ge_mlir.dialects.locations import describe
-from ge_mlir.runtime.buffers import Buffer, LoadedWeight
 from ge_mlir.runtime.memory import address_of, out_of_memory
-from ge_mlir.runtime.pools import L1Pool, L2Pool
+from ge_mlir.runtime.pools import L2Pool
 from ge_mlir.runtime.resolver import Resolver, Step, resolves
 from ge_mlir.runtime.run_state import BySizes, Run
+from ge_mlir.runtime.sizes import alias_check, sizer
 
 
-def byte_size(op: Operation, type: BufferType, resolver: Resolver, bindings: Bindings) -> int:
-    """The size of a buffer of `op`, which must be one that the chip could hold."""
-    shape, chip = evaluate_shape(type.shape, bindings), resolver.device.memory.chip
-    size, tensor = evaluate(type.byte_size, bindings), f"{type.dtype}{format_shape(shape)}"
-    if min(shape, default=0) < 0:
-        error = GeError(f"its result would be {tensor}", "the inputs are too small for this model")
-    elif size > chip.memory_size:
-        room = f"{chip.name} has {format_bytes(chip.memory_size)}"
-        error = out_of_memory(f"{tensor} takes {format_bytes(size)}, but {room}")
-    else:
-        return size
-    raise error.within(describe(op))
+def pool_of(op: ExeOp, resolver: Resolver) -> L2Pool:
+    pool = next(resolver.known[value] for value in op.operands if value in resolver.known)
+    if not isinstance(pool, L2Pool):
+        raise GeError(f"{describe(op)}: it needs an L2 allocator")
+    return pool
 
 
-def view_check(op: memory.View) -> Callable[[Bindings], None]:
-    with deferred_checks() as checks:
-        op.check()
-
-    def enforce(bindings: Bindings) -> None:
-        try:
-            for check in checks:
-                check.enforce(bindings)
-        except GeError as error:
-            raise error.within(describe(op, "Reshape")) from None
-
-    return enforce
+def allocate(op: ExeOp, pool: L2Pool, size: int, usage: str, run: Run, resolver: Resolver) -> int:
+    """Memory that the run holds, and so gives back if it fails."""
+    try:
+        address = pool.allocate(size + resolver.queues.guard)
+    except GeError as error:
+        raise error.within(describe(op)) from None
+    run.held[address] = pool
+    resolver.allocators.requested[usage] += size
+    return address
 
 
-@resolves(memory.CreateL1Allocator)
-def _create_l1(op: memory.CreateL1Allocator, resolver: Resolver) -> None:
-    resolver.know(op.results, [L1Pool(resolver.device.memory)])
-
-
-@resolves(memory.CreateL2Allocators)
-def _create_l2(op: memory.CreateL2Allocators, resolver: Resolver) -> None:
-    resolver.know(op.results, [{}])
-
-
-@resolves(memory.SelectL2Allocator)
-def _select_l2(op: memory.SelectL2Allocator, resolver: Resolver) -> None:
-    stream, l1, pools = map(resolver.known, op.operands)
-    resolver.know(op.results, [pools.setdefault(op.index, L2Pool(l1, stream.synchronize))])
+@resolves(memory.AllocWeights)
+def _alloc_weights(op: memory.AllocWeights, resolver: Resolver) -> Step | None:
+    """The address is needed at once, as the task lists that follow have it built in."""
+    weights, pool = resolver.weights, pool_of(op, resolver)
+    if resolver.const_memory is not None:
+        weights.address = address_of(resolver.const_memory)
+        return None
+    weights.address = resolver.slots[resolver.slot(op.result)] = pool.allocate(weights.size)
+    return lambda run: run.held.update({weights.address: pool})
 
 
 @resolves(memory.LoadWeight)
 def _load_weight(op: memory.LoadWeight, resolver: Resolver) -> None:
-    byte_size(op, op.result.type, resolver, {})
-    resolver.know(
-        op.results, [LoadedWeight(op.value, op.result.type, resolver.known(op.allocator))]
-    )
+    resolver.weights.load(op)
 
 
 @resolves(memory.Alloc)
 def _alloc(op: memory.Alloc, resolver: Resolver) -> Step:
-    allocator, result = resolver.known(op.allocator), resolver.slot(op.result)
-    size = BySizes(partial(byte_size, op, op.result.type, resolver))
+    pool, usage, value = pool_of(op, resolver), op.usage, op.result
+    size, slot = BySizes(sizer(op, value.type, resolver.device.memory.chip)), resolver.slot(value)
 
     def step(run: Run) -> None:
-        address = allocator.allocate(run.plan[size])
-        run.slots[result], run.held[address] = Buffer(address, allocator), allocator
+        run.slots[slot] = address = allocate(op, pool, run.plan[size], usage, run, resolver)
+        resolver.queues.allocated(op, value, address, run.plan[size])
 
     return step
 
 
 @resolves(memory.Free)
 def _free(op: memory.Free, resolver: Resolver) -> Step:
-    if isinstance(weight := resolver.known(op.buffer), LoadedWeight):
-        return lambda run: weight.free()
-    slot = resolver.slot(op.buffer)
+    slot, queues = resolver.slot(op.buffer), resolver.queues
 
     def step(run: Run) -> None:
-        address = run.slots[slot].address
-        run.held.pop(address).free(address)
+        address = run.slots[slot]
+        queues.free(op, run.held.pop(address, None), address)
 
     return step
 
 
 @resolves(memory.AllocOutput)
 def _alloc_output(op: memory.AllocOutput, resolver: Resolver) -> Step:
-    type, result = op.result.type, resolver.slot(op.result)
-    size, dtype = BySizes(partial(byte_size, op, type, resolver)), type.dtype.numpy
-    shape = BySizes(partial(evaluate_shape, type.shape))
+    value, slot = op.result, resolver.slot(op.result)
+    last = resolver.program.main.body.last_op
+    number = next(use.index for use in value.uses if use.operation is last)
+    size_of, dtype = sizer(op, value.type, resolver.device.memory.chip), value.type.dtype.numpy
+    shape_of = partial(evaluate_shape, value.type.shape)
+    extent = BySizes(lambda bindings: (size_of(bindings), shape_of(bindings)))
+    allocated = resolver.queues.allocated if resolver.options.sanitize else None
 
     def step(run: Run) -> None:
-        needed = run.plan[size]
+        size, shape = run.plan[extent]
         try:
-            array = np.empty(run.plan[shape], dtype)
+            array = run.provide(number, shape) if run.provide else np.empty(shape, dtype)
         except (MemoryError, ValueError):
-            error = out_of_memory(f"the host cannot provide {format_bytes(needed)}")
+            error = out_of_memory(f"the host cannot provide {format_bytes(size)}")
             raise error.within(describe(op)) from None
-        run.slots[result] = Buffer(address_of(array), array)
+        run.outputs[number], run.slots[slot] = array, address_of(array)
+        if allocated:
+            allocated(op, value, run.slots[slot], size)
 
     return step
 
 
-@resolves(memory.View)
-def _view(op: memory.View, resolver: Resolver) -> Step:
-    source, result = resolver.slot(op.source), resolver.slot(op.result)
-    checked = BySizes(view_check(op))
-
-    def step(run: Run) -> None:
-        run.plan[checked]
-        run.slots[result] = run.slots[source]
-
-    return step
+@resolves(memory.View, memory.Slice)
+def _alias(op: memory.Alias, resolver: Resolver) -> Step | None:
+    if (check := alias_check(op)) is None:
+        return None
+    checked = BySizes(check)
+    return lambda run: run.plan[checked]

@@ -7,16 +7,31 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from ge_mlir.analysis.planner import whole_blocks
+from ge_mlir.analysis.ordering import Clock
+from ge_mlir.core.errors import GeError, Status
+from ge_mlir.dialects.exe.memory import whole_blocks
 
 _MIN_L2_SEGMENT = 64 << 10
 _MIN_L1_SEGMENT = 2 << 20
+_HEADROOM = 4
+"""A pool that outgrows a segment takes this fraction more, as sizes that grow tend to go on."""
 
 
 class Allocator(Protocol):
     def allocate(self, size: int) -> int: ...
 
     def free(self, address: int) -> None: ...
+
+
+@dataclass(frozen=True)
+class Stats:
+    """In bytes. `reserved` is what it holds of the level below, and `calls_below` how often it
+    has asked that level for memory."""
+
+    in_use: int
+    peak: int
+    reserved: int
+    calls_below: int
 
 
 @dataclass(eq=False, slots=True)
@@ -35,12 +50,17 @@ class Pool:
         self._below, self._min_segment = below, min_segment
         self._blocks: dict[int, _Block] = {}
         self._free: list[tuple[int, int]] = []  # sizes and addresses, in order
-        self.in_use = self.peak = self.reserved = 0
+        self._segments: set[int] = set()
+        self.in_use = self.peak = self.reserved = self.calls_below = 0
+
+    @property
+    def stats(self) -> Stats:
+        return Stats(self.in_use, self.peak, self.reserved, self.calls_below)
 
     def allocate(self, size: int) -> int:
         size = whole_blocks(size)
-        if not self._free or self._free[-1][0] < size:
-            self._grow(max(size, self._min_segment))
+        if not self._fits(size):
+            self._grow(size)
         block = self._blocks[self._free.pop(bisect_left(self._free, (size, 0)))[1]]
         if block.size > size:
             rest = _Block(block.address + size, block.size - size, block, block.after)
@@ -75,12 +95,40 @@ class Pool:
                 self._remove_free(block)
                 del self._blocks[address]
                 self.reserved -= block.size
+                self._segments.remove(address)
                 self._below.free(address)
+
+    def release(self) -> None:
+        """Give everything back, in use or not."""
+        self._blocks, self._free, self.in_use, self.reserved = {}, [], 0, 0
+        while self._segments:
+            self._below.free(self._segments.pop())
+
+    def _fits(self, size: int) -> bool:
+        return bool(self._free) and self._free[-1][0] >= size
 
     def _grow(self, size: int) -> None:
         # No free segment was large enough, so keeping them would only let memory creep upwards.
+        before = self.reserved
         self.trim()
-        self._add_free(_Block(self._below.allocate(size), size))
+        headroom = size // _HEADROOM if self.reserved < before else 0
+        try:
+            self._add_segment(whole_blocks(max(size + headroom, self._min_segment)))
+        except GeError as error:
+            if error.status is not Status.MEMALLOC_FAILED:
+                raise
+            self._reclaim()
+            if not self._fits(size):
+                self._add_segment(size)
+
+    def _reclaim(self) -> None:
+        """Free what can be freed, before the last try."""
+
+    def _add_segment(self, size: int) -> None:
+        self.calls_below += 1
+        address = self._below.allocate(size)
+        self._segments.add(address)
+        self._add_free(_Block(address, size))
         self.reserved += size
 
     def _absorb(self, block: _Block, after: _Block) -> None:
@@ -105,12 +153,41 @@ class L1Pool(Pool):
 
 
 class L2Pool(Pool):
-    """A stream's pool. A freed block is reused at once, as the stream keeps the uses in order."""
+    """A stream's pool. A freed block is reused at once, as the stream keeps the uses in order.
 
-    def __init__(self, below: Allocator, synchronize: Callable[[], None]) -> None:
+    `reclaim` must drain the streams and trim their pools.
+    """
+
+    def __init__(self, below: Allocator, reclaim: Callable[[], None]) -> None:
         super().__init__(below, _MIN_L2_SEGMENT)
-        self._synchronize = synchronize
+        self._reclaim_all = reclaim
+        self._is_in_flight = False
+        self._lent: dict[int, Clock] = {}
+
+    def free_after(self, address: int, others: Clock) -> None:
+        """Free a block that queued work may still use: on this stream, and up to `others`."""
+        self._is_in_flight = True
+        if others:
+            self._lent[address] = others
+        else:
+            self.free(address)
+
+    def observe(self, clock: Clock) -> None:
+        """Take back the blocks that an event, which the stream waits for, proves to be free."""
+        for address, others in list(self._lent.items()):
+            if all(time <= clock.get(stream, 0) for stream, time in others.items()):
+                del self._lent[address]
+                self.free(address)
+
+    def settle(self) -> None:
+        """All streams have drained."""
+        self._is_in_flight = False
+        while self._lent:
+            self.free(self._lent.popitem()[0])
 
     def trim(self) -> None:
-        self._synchronize()  # beyond this pool, nothing knows of the work that is still queued
-        super().trim()
+        if not self._is_in_flight:  # the level below knows nothing of work that is still queued
+            super().trim()
+
+    def _reclaim(self) -> None:
+        self._reclaim_all()

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from ge_mlir.core.dims import Bindings
-from ge_mlir.runtime.pools import Allocator
+from ge_mlir.core.dtypes import Array
+from ge_mlir.runtime.pools import L2Pool
 
 T = TypeVar("T")
 
@@ -52,11 +53,20 @@ class Plans:
 
 
 class Run:
-    __slots__ = ("held", "plan", "slots")
+    __slots__ = ("held", "outputs", "plan", "provide", "slots")
 
-    def __init__(self, slots: list[Any], plan: Plan) -> None:
+    def __init__(
+        self,
+        slots: list[int],
+        plan: Plan,
+        outputs: list[Any],
+        provide: Callable[[int, tuple[int, ...]], Array] | None = None,
+    ) -> None:
         self.slots = slots
-        """The SSA values, by the numbers that they were given at load."""
+        """The buffers' addresses, by the numbers that they were given at load."""
         self.plan = plan
-        self.held: dict[int, Allocator] = {}
+        self.outputs = outputs
+        self.provide = provide
+        """Gives an output its memory, if that is not to be a new array."""
+        self.held: dict[int, L2Pool] = {}
         """The buffers that are not yet freed, by address."""

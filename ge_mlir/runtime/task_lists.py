@@ -1,139 +1,117 @@
-"""Launches made ready for given sizes, so that the device runs them in one native call."""
+"""A template made ready for given sizes, so that the device runs it in one native call."""
 
 from __future__ import annotations
 
-import ctypes
+import struct
+import time
+from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import groupby
-from typing import NamedTuple
+from functools import partial
 
-import numpy as np
-
+from ge_mlir.analysis.accesses import stream_of
 from ge_mlir.codegen import dispatch
-from ge_mlir.core.dims import Bindings, evaluate_shape
+from ge_mlir.codegen.dispatch import Stop
+from ge_mlir.core.dims import Bindings, evaluate
 from ge_mlir.core.errors import GeError
-from ge_mlir.dialects.exe.work import Launch
-from ge_mlir.runtime.device import Device
-from ge_mlir.runtime.kernels import Kernels, LoadedKernel
+from ge_mlir.dialects.exe.work import KernelUse
 from ge_mlir.runtime.memory import address_of
+from ge_mlir.runtime.task_templates import Task, Template
 
-
-class Location(NamedTuple):
-    """`offset` bytes into a buffer that a run supplies or, without a `base`, an address."""
-
-    base: int | None
-    offset: int
-
-
-@dataclass(frozen=True)
-class Call:
-    launch: Launch
-    kernel: LoadedKernel
-    buffers: Sequence[Location]
-
-    def addresses(self, bases: Sequence[int]) -> list[int]:
-        return [offset + (0 if base is None else bases[base]) for base, offset in self.buffers]
-
-
-def _check_sizes(kernel: LoadedKernel, place: str, bindings: Bindings) -> None:
-    try:
-        for check in kernel.checks:
-            check.enforce(bindings)
-    except GeError as error:
-        raise error.within(place) from None
+_NO_OFFSETS = array("q", [0])
 
 
 class TaskList:
-    """Native calls that follow one another are one segment; a reference call is one by itself."""
+    """Making one costs a row for each distinct kernel, however often each is launched."""
 
     def __init__(
-        self, calls: Sequence[Call], bindings: Bindings, kernels: Kernels, device: Device
+        self, template: Template, bindings: Bindings, offsets: array[int] = _NO_OFFSETS
     ) -> None:
-        for kernel, call in {call.kernel: call for call in reversed(calls)}.items():
-            _check_sizes(kernel, kernel.describe(call.launch), bindings)
-        self._segments: list[_Native | _Reference] = []
-        for is_native, run in groupby(calls, lambda call: call.kernel.native is not None):
-            if is_native:
-                self._segments.append(_Native(list(run), bindings, kernels, device))
-            else:
-                self._segments += [_Reference(call, bindings) for call in run]
+        self._template, self._bindings, self._offsets = template, bindings, offsets
+        self._errors: dict[int, GeError] = {}
+        self._values, longest = self._rows()
+        job = len(dispatch.Job) + template.most_operands + longest
+        self._work = array("q", bytes(8 * job * template.widest_wave))
+        resolver = template.resolver
+        self._monitor, self._cores = resolver.monitor, resolver.kernels.cores
+        tables = (template.operand_words, template.bases, offsets, self._values, self._work)
+        header = (
+            _address(template.task_words),
+            len(template.tasks),
+            *map(_address, tables),
+            self._cores.pool_address,
+            address_of(resolver.scratch[template.stream]),
+        )
+        self._header = array("q", [*header, 0, 0])
+        self._address = _address(self._header)
+        self._supply = partial(struct.pack_into, f"{1 + template.supplied}q", template.bases, 0)
 
-    def run(self, bases: Sequence[int]) -> None:
-        for segment in self._segments:
-            segment.run(bases)
+    def _rows(self) -> tuple[array[int], int]:
+        template, bindings, longest = self._template, self._bindings, 0
+        values = [evaluate(shift, bindings) for shift in template.shifts]
+        first = len(values)
+        values += [0] * len(template.rules)
+        for number, rule in enumerate(template.rules):
+            try:
+                items, grain, *arguments = rule(bindings)
+            except GeError as error:
+                if number in template.certain:
+                    raise
+                self._errors[number], items, grain, arguments = error, dispatch.HOST_ITEMS, 1, []
+            values[first + number], longest = len(values), max(longest, len(arguments))
+            values += (items, grain, len(arguments), *arguments)
+        return array("q", values), longest
+
+    def run(self, feature_memory: int, bases: Sequence[int]) -> None:
+        self._supply(feature_memory, *bases)
+        first = 0
+        while result := self._cores.run(self._address, first, self._monitor.patience):
+            number, stop = divmod(result, len(Stop))
+            if stop == Stop.FAILED:
+                raise self._failure(self._template.tasks[number])
+            if stop == Stop.FOR_HOST:
+                self._do_on_host(self._template.tasks[number])
+            elif self._monitor.spans is not None:
+                self._record(first)
+            self._monitor.check()
+            first = number + (stop == Stop.FOR_HOST)
+
+    def _record(self, first: int) -> None:
+        tasks, header = self._template.tasks, self._header
+        start, end = header[dispatch.TaskList.STARTED], header[dispatch.TaskList.PAUSED]
+        for task in tasks[first : first + tasks[first].wave]:
+            if isinstance(task.op, KernelUse):
+                self._monitor.ran(task.op, start, end, task.goes_on)
+
+    def _addresses(self, task: Task) -> list[int]:
+        bases, offsets, values = self._template.bases, self._offsets, self._values
+        return [
+            bases[base] + offsets[place] + values[shift] for base, place, shift in task.operands
+        ]
+
+    def _do_on_host(self, task: Task) -> None:
+        if error := self._errors.get(task.row):
+            raise GeError(*error.args)
+        threads = self._template.resolver.queues.threads
+        if task.kind == "call":
+            self._call(task)
+        elif task.kind == "start":
+            threads[stream_of(task.op)].put(partial(self._call, task))
+        else:
+            threads[stream_of(task.op)].synchronize()
+
+    def _call(self, task: Task) -> None:
+        assert isinstance(task.op, KernelUse)
+        start, kernel = time.monotonic_ns(), self._template.resolver.kernels.of[task.op]
+        kernel.run_reference(task.op, self._addresses(task), self._bindings)
+        self._monitor.ran(task.op, start, time.monotonic_ns())
+
+    def _failure(self, task: Task) -> GeError:
+        assert isinstance(task.op, KernelUse)
+        kernel = self._template.resolver.kernels.of[task.op]
+        if not kernel.packings:  # the reference says which index was wrong
+            kernel.evaluate(task.op, self._addresses(task), self._bindings)
+        return GeError("an index is out of range").within(kernel.describe(task.op))
 
 
-@dataclass(frozen=True)
-class _Reference:
-    call: Call
-    bindings: Bindings
-
-    def run(self, bases: Sequence[int]) -> None:
-        call = self.call
-        call.kernel.run_reference(call.launch, call.addresses(bases), self.bindings)
-
-
-class _Native:
-    def __init__(
-        self, calls: Sequence[Call], bindings: Bindings, kernels: Kernels, device: Device
-    ) -> None:
-        self._bindings, self._run = bindings, device.cores.run
-        self._calls: list[Call] = []  # one for each task
-        words: list[int] = []
-        tasks, links, prepared = [], [], {}
-        for call in calls:
-            if call.kernel not in prepared:
-                prepared[call.kernel] = _prepare(call.kernel, bindings, kernels, device)
-            for function, items, grain, parameters in prepared[call.kernel]:
-                tasks.append((function, len(words), items, grain))
-                self._calls.append(call)
-                for base, offset in call.buffers:
-                    if base is not None:
-                        links.append((len(words), base, offset))
-                    words.append(offset)
-                words += parameters
-        self._words = np.array(words, np.int64)
-        self._tasks = np.array(tasks, np.int64).reshape(-1, len(dispatch.Task))
-        self._links = np.array(links, np.int64).reshape(-1, len(dispatch.Link))
-        for column in (
-            self._tasks[:, dispatch.Task.ARGUMENTS],
-            self._links[:, dispatch.Link.ARGUMENT],
-        ):
-            column[:] = address_of(self._words) + column * self._words.itemsize
-        self._base_count = 1 + max((base for _, base, _ in links), default=-1)
-        self._bases = (ctypes.c_int64 * self._base_count)()
-        fields = {
-            dispatch.TaskList.TASKS: address_of(self._tasks),
-            dispatch.TaskList.TASK_COUNT: len(tasks),
-            dispatch.TaskList.LINKS: address_of(self._links),
-            dispatch.TaskList.LINK_COUNT: len(links),
-            dispatch.TaskList.BASES: ctypes.addressof(self._bases),
-            dispatch.TaskList.POOL: device.cores.pool_address,
-            dispatch.TaskList.SCRATCH: address_of(device.scratch),
-        }
-        self._header = np.array([fields[field] for field in dispatch.TaskList], np.int64)
-        self._address = address_of(self._header)
-
-    def run(self, bases: Sequence[int]) -> None:
-        self._bases[:] = [*bases[: self._base_count]]
-        if (failed := self._run(self._address)) < 0:
-            return
-        call = self._calls[failed]
-        if not call.kernel.packings:  # the reference says which index was wrong
-            call.kernel.evaluate(call.launch, call.addresses(bases), self._bindings)
-        raise GeError("an index is out of range").within(call.kernel.describe(call.launch))
-
-
-def _prepare(
-    kernel: LoadedKernel, bindings: Bindings, kernels: Kernels, device: Device
-) -> list[tuple[int, int, int, tuple[int, ...]]]:
-    """For each entry that has work: its address, items, grain, and arguments after the buffers."""
-    assert kernel.native is not None
-    prepared = []
-    for entry in kernel.native.entries:
-        items, grain, parameters = entry.schedule(bindings, device.cores.count)
-        if items:
-            arguments = (*parameters, *evaluate_shape(entry.sizes, bindings))
-            prepared.append((kernels.library.address(entry.unit), items, grain, arguments))
-    return prepared
+def _address(words: array[int]) -> int:
+    return words.buffer_info()[0]

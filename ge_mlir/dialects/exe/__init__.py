@@ -6,10 +6,10 @@ every call and DeInit when it is unloaded. Init's results are arguments of the o
 
 from xdsl.ir import Dialect
 
-from ge_mlir.dialects.exe import frames, memory, work
+from ge_mlir.dialects.exe import allocators, control, frames, memory, streams, work
 from ge_mlir.dialects.exe.base import OPS, TYPES
 
-__all__ = ["exe_dialect", "frames", "memory", "work"]
+__all__ = ["allocators", "control", "exe_dialect", "frames", "memory", "streams", "work"]
 
 
 def exe_dialect() -> Dialect:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
-from xdsl.ir import Attribute, ParametrizedAttribute, Region, SSAValue, TypeAttribute
+from xdsl.ir import Attribute, Block, ParametrizedAttribute, Region, SSAValue, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
 
 from ge_mlir.core.errors import GeError
@@ -48,7 +48,45 @@ class AllocatorsType(ParametrizedAttribute, TypeAttribute):
     name = "exe.allocators"
 
 
-TYPES: list[type[Attribute]] = [BufferType, StreamType, StreamsType, AllocatorType, AllocatorsType]
+@irdl_attr_definition
+class ExternalType(ParametrizedAttribute, TypeAttribute):
+    """The caller's allocators: for each placement, one or none."""
+
+    name = "exe.external"
+
+
+@irdl_attr_definition
+class NotifiesType(ParametrizedAttribute, TypeAttribute):
+    """Numbered signals from one stream to others."""
+
+    name = "exe.notifies"
+
+
+@irdl_attr_definition
+class ShapesType(ParametrizedAttribute, TypeAttribute):
+    """The values that some symbols have now."""
+
+    name = "exe.shapes"
+
+
+@irdl_attr_definition
+class TilingType(ParametrizedAttribute, TypeAttribute):
+    """For given sizes, how kernels divide their work and where their buffers lie."""
+
+    name = "exe.tiling"
+
+
+TYPES: list[type[Attribute]] = [
+    BufferType,
+    StreamType,
+    StreamsType,
+    AllocatorType,
+    AllocatorsType,
+    ExternalType,
+    NotifiesType,
+    ShapesType,
+    TilingType,
+]
 Buffer: TypeAlias = SSAValue[BufferType]
 
 
@@ -70,6 +108,17 @@ class ExeOp(TextOp):
     result_class: ClassVar[type[Attribute] | None] = None
     result_count: ClassVar[int | None] = 1
     """None for any number. Without a `result_class` there are no results."""
+
+    synchronizes: ClassVar[bool] = False
+    """Whether all streams drain before it, and before whatever follows it or its regions."""
+
+    @property
+    def reads(self) -> Sequence[Buffer]:
+        return ()
+
+    @property
+    def writes(self) -> Sequence[Buffer]:
+        return ()
 
     @classmethod
     def make(
@@ -106,3 +155,11 @@ def exe_op(cls: OpClass) -> OpClass:
     cls.name = "exe." + re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower()
     OPS[cls.name] = cls
     return cls
+
+
+def ops_in(block: Block) -> list[ExeOp]:
+    return list(block.ops)  # type: ignore[arg-type]
+
+
+def walk(block: Block) -> Iterator[ExeOp]:
+    return block.walk()  # type: ignore[return-value]

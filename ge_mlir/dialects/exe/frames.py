@@ -6,26 +6,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.traits import IsolatedFromAbove, IsTerminator
+from xdsl.ir import Operation, SSAValue
+from xdsl.traits import IsolatedFromAbove
 
+from ge_mlir.core.engines import ENGINES
 from ge_mlir.core.errors import GeError
 from ge_mlir.core.formats import Format
 from ge_mlir.dialects.ascend.rules import require
-from ge_mlir.dialects.exe.base import Buffer, BufferType, ExeOp, StreamsType, exe_op
-from ge_mlir.dialects.exe.work import Kernel, Launch, LaunchDynamic
-from ge_mlir.dialects.fields import Attr, Operands
+from ge_mlir.dialects.exe.base import Buffer, BufferType, ExeOp, ExternalType, StreamsType, exe_op
+from ge_mlir.dialects.exe.control import yielded
+from ge_mlir.dialects.exe.work import Kernel, KernelUse
+from ge_mlir.dialects.fields import Attr
 from ge_mlir.dialects.kinds import STRINGS
 from ge_mlir.dialects.locations import describe
-from ge_mlir.dialects.signature import LIMITS, check_names
+from ge_mlir.dialects.signature import LIMITS, check_aliases, check_names
 
-
-@exe_op
-class Yield(ExeOp):
-    """Ends a frame, and gives its results."""
-
-    op_traits = (IsTerminator(),)
-    values = Operands[tuple[SSAValue, ...]](Attribute, "variadic")
+CALLER_TYPES = (StreamsType(), ExternalType())
+"""What the caller gives to Init and to Main, as their first arguments."""
 
 
 class Frame(ExeOp):
@@ -34,13 +31,11 @@ class Frame(ExeOp):
 
     @property
     def yielded(self) -> tuple[SSAValue, ...]:
-        if not isinstance(self.body.last_op, Yield):
-            raise GeError("it must end in exe.yield")
-        return self.body.last_op.values
+        return yielded(self.body)
 
     def check(self) -> None:
         require(self.yielded is not None, "it must end in exe.yield")
-        for op in self.body.ops:
+        for op in self.body.walk():
             require(
                 isinstance(op, ExeOp) and not isinstance(op, Frame | Kernel),
                 f"it cannot hold {op.name}",
@@ -49,7 +44,7 @@ class Frame(ExeOp):
 
 @exe_op
 class Init(Frame):
-    """Runs once, when the model is loaded."""
+    """Runs once, when the model is loaded, on the caller's streams and allocators."""
 
 
 @exe_op
@@ -59,10 +54,12 @@ class Deinit(Frame):
 
 @exe_op
 class Main(Frame):
-    """Runs on every call. It takes the caller's streams, Init's results, and then the inputs."""
+    """Runs on every call. It takes what Init takes, Init's results, and then the inputs."""
 
     input_names = Attr(STRINGS, ())
     output_names = Attr(STRINGS, ())
+    aliases = Attr(STRINGS, ())
+    """For each output, the name of the input whose buffer it is, or an empty string."""
     limits = Attr(LIMITS, ())
 
     @property
@@ -81,6 +78,7 @@ class Main(Frame):
         for value in (*self.inputs, *self.outputs):
             is_plain = isinstance(value.type, BufferType) and value.type.format is Format.ND
             require(is_plain, f"an input or output must be an ND buffer, not {value.type}")
+        check_aliases(self.aliases, dict(zip(self.input_names, self.inputs)), self.outputs)
         assert self.parent_op() is not None
         Program.of(self.parent_op()).check()  # type: ignore[arg-type]
 
@@ -116,28 +114,31 @@ class Program:
 
     def from_init(self) -> dict[SSAValue, SSAValue]:
         """For each argument of Main that Init supplies, the value in Init."""
-        return dict(zip(self.main.body.args[1:], self.init.yielded))
+        return dict(zip(self.main.body.args[len(CALLER_TYPES) :], self.init.yielded))
 
     def check(self) -> None:
         shared = [value.type for value in self.init.yielded]
         inputs = [value.type for value in self.main.inputs]
-        require(not self.init.body.args, "exe.init takes no arguments")
+        takes = tuple(self.init.body.arg_types) == CALLER_TYPES
+        require(takes, "exe.init takes the streams and the external allocators")
         require(
-            list(self.main.body.arg_types) == [StreamsType(), *shared, *inputs],
-            "its arguments must be the streams, the results of exe.init, and the named inputs",
+            list(self.main.body.arg_types) == [*CALLER_TYPES, *shared, *inputs],
+            "its arguments must be those of exe.init, its results, and the named inputs",
         )
         require(
             list(self.deinit.body.arg_types) == shared, "exe.deinit takes the results of exe.init"
         )
         for frame in (self.init, self.main, self.deinit):
             for op in frame.walk():
-                if isinstance(op, Launch | LaunchDynamic):
+                if isinstance(op, KernelUse):
                     self._check_launch(op)
 
-    def _check_launch(self, launch: Launch | LaunchDynamic) -> None:
+    def _check_launch(self, launch: KernelUse) -> None:
         kernel = self.kernels.get(launch.kernel)
         if kernel is None:
             raise GeError(f"{describe(launch)}: there is no kernel @{launch.kernel}")
+        if ENGINES[kernel.engine].is_host != launch.is_on_host:
+            raise GeError(f"{describe(launch)}: @{launch.kernel} runs on {kernel.engine}")
         for given, taken in ((launch.ins, kernel.inputs), (launch.outs, kernel.outputs)):
             if [value.type.data for value in given] != [value.type.data for value in taken]:
                 expected = ", ".join(value.type.describe() for value in taken)

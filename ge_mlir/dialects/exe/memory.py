@@ -1,74 +1,46 @@
-"""Allocators and buffers. L1 and L2 are levels of software pool, not the chip's caches."""
+"""Buffers: where they come from, views of them, and giving them back."""
 
-from ge_mlir.core.checks import require_equal
+from ge_mlir.core.checks import require_at_most, require_equal
 from ge_mlir.core.formats import Format
 from ge_mlir.dialects.ascend.rules import require
-from ge_mlir.dialects.exe.base import (
-    AllocatorsType,
-    AllocatorType,
-    BufferType,
-    ExeOp,
-    StreamType,
-    buffer,
-    exe_op,
-    handle,
-)
+from ge_mlir.dialects.exe.base import AllocatorType, BufferType, ExeOp, buffer, exe_op, handle
 from ge_mlir.dialects.fields import Attr
-from ge_mlir.dialects.kinds import INT, Keyword
-from ge_mlir.dialects.literals import TENSOR
+from ge_mlir.dialects.kinds import INT, INTS, Keyword
+from ge_mlir.dialects.literals import DIM, TENSOR
 
-PLACEMENT = Keyword("hbm")
 BLOCK_SIZE = 512
 """Buffers start at, and are rounded up to, multiples of this many bytes."""
 
+USAGES = ("output", "workspace", "shape_buffer")
 
-@exe_op
-class CreateL1Allocator(ExeOp):
-    """A caching pool over the device's memory."""
 
-    syntax = "$placement"
-    result_class = AllocatorType
-    placement = Attr(PLACEMENT)
+def whole_blocks(size: int) -> int:
+    return -(-size // BLOCK_SIZE) * BLOCK_SIZE or BLOCK_SIZE
 
 
 @exe_op
-class CreateL2Allocators(ExeOp):
-    """A pool for each stream, which reuses blocks in stream order."""
+class AllocWeights(ExeOp):
+    """The const memory: one region for all weights, unless the caller supplies it.
 
-    syntax = "$placement, streams = $streams"
-    result_class = AllocatorsType
-    placement = Attr(PLACEMENT)
-    streams = Attr(INT)
+    Its size is that of the weights as typed. It grows if kernels repack some into more.
+    """
 
-    def check(self) -> None:
-        require(self.streams == 1, "a model has one stream")
-
-
-@exe_op
-class SelectL2Allocator(ExeOp):
-    """The pool of stream `index`, bound to the L1 allocator that it grows from."""
-
-    syntax = "$index, $stream, $l1, $pools"
-    result_class = AllocatorType
-    index = Attr(INT)
-    stream = handle(StreamType)
-    l1 = handle(AllocatorType)
-    pools = handle(AllocatorsType)
-
-    def check(self) -> None:
-        require(self.index == 0, f"there is no stream {self.index}")
+    syntax = "$allocator"
+    result_class = BufferType
+    allocator = handle(AllocatorType)
 
 
 @exe_op
 class LoadWeight(ExeOp):
-    """A read-only buffer that holds a constant, in the result's format."""
+    """A read-only buffer in the const memory that holds a constant, in the result's format."""
 
-    syntax = "$allocator, $value"
+    syntax = "$memory, $value"
     result_class = BufferType
-    allocator = handle(AllocatorType)
+    memory = buffer()
     value = Attr(TENSOR)
 
     def check(self) -> None:
+        require(isinstance(self.memory.owner, AllocWeights), "it needs an exe.alloc_weights")
         type, weight = self.result.type, self.value
         require(
             (type.shape, type.dtype) == (weight.shape, weight.dtype), "the value has another type"
@@ -77,19 +49,24 @@ class LoadWeight(ExeOp):
 
 @exe_op
 class Alloc(ExeOp):
-    """A buffer whose content is undefined."""
+    """A buffer whose content is undefined. Allocators count their bytes by `usage`."""
 
     syntax = "$allocator"
     result_class = BufferType
     allocator = handle(AllocatorType)
+    usage = Attr(Keyword(*USAGES), "output")
 
 
 @exe_op
 class Free(ExeOp):
-    """Gives a buffer back. Work that is already on the stream may still use it."""
+    """Gives a buffer back. Work that is already on its allocator's stream may still use it.
+
+    So may work on `streams`, and the block is not reused until an event proves that it has ended.
+    """
 
     syntax = "$buffer"
     buffer = buffer()
+    streams = Attr(INTS, ())
 
 
 @exe_op
@@ -117,13 +94,16 @@ class Place(ExeOp):
         require(aligned, f"offset {self.offset} is not a multiple of {BLOCK_SIZE}")
 
 
+class Alias(ExeOp):
+    result_class = BufferType
+    source = buffer()
+
+
 @exe_op
-class View(ExeOp):
+class View(Alias):
     """The same memory in another shape."""
 
     syntax = "$source"
-    result_class = BufferType
-    source = buffer()
 
     def check(self) -> None:
         source, result = self.source.type, self.result.type
@@ -132,3 +112,19 @@ class View(ExeOp):
         require_equal(
             source.size, result.size, "cannot reshape {} to {}", source.shape, result.shape
         )
+
+
+@exe_op
+class Slice(Alias):
+    """The part of a buffer that starts `offset` bytes into it."""
+
+    syntax = "$source at $offset"
+    offset = Attr(DIM)
+
+    def check(self) -> None:
+        source, result = self.source.type, self.result.type
+        require(source.dtype is result.dtype, f"cannot cut {result.dtype} from {source.dtype}")
+        end = self.offset + result.byte_size
+        message = "bytes {} to {} lie outside a buffer of {}"
+        for low, high in ((0, self.offset), (end, source.byte_size)):
+            require_at_most(low, high, message, self.offset, end, source.byte_size)

@@ -1,38 +1,42 @@
-"""Kernels, streams, and the work that is put on streams."""
+"""Kernels, and the work that is put on streams or done by the host."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from xdsl.traits import IsolatedFromAbove
 
+from ge_mlir.core import dims
+from ge_mlir.core.dtypes import DType
+from ge_mlir.core.engines import ENGINES, HOST_PLACEMENTS
 from ge_mlir.dialects.ascend.base import AscendOp, TensorType, Value
 from ge_mlir.dialects.ascend.ops.structure import arguments, yielded
 from ge_mlir.dialects.ascend.rules import require
+from ge_mlir.dialects.exe.allocators import AllocatorOp
 from ge_mlir.dialects.exe.base import (
     AllocatorType,
     Buffer,
     BufferType,
     ExeOp,
-    StreamsType,
     StreamType,
     buffer,
     buffers,
     exe_op,
     handle,
 )
-from ge_mlir.dialects.exe.memory import Place, View
 from ge_mlir.dialects.fields import Attr
-from ge_mlir.dialects.kinds import INT, STRING, SYMBOL, Keyword
+from ge_mlir.dialects.kinds import STRING, SYMBOL, Keyword
+from ge_mlir.dialects.literals import DIMS
 
 
 @exe_op
 class Kernel(ExeOp):
-    """A function of tensors, as ascend ops. `reason` says why one on the AI CPU is not native."""
+    """A function of tensors, as ascend ops. `reason` says why it is on its engine."""
 
     op_traits = (IsolatedFromAbove(),)
     syntax = "$symbol on $engine"
     region_count = 1
     symbol = Attr(SYMBOL)
-    engine = Attr(Keyword("cube", "vector", "aicpu"))
+    engine = Attr(Keyword(*ENGINES))
     reason = Attr(STRING, "")
 
     @property
@@ -43,6 +47,10 @@ class Kernel(ExeOp):
     def outputs(self) -> Sequence[Value]:
         return yielded(self.body)
 
+    @property
+    def is_pure(self) -> bool:
+        return all(op.is_pure for op in list(self.body.ops)[:-1] if isinstance(op, AscendOp))
+
     def check(self) -> None:
         require(
             all(isinstance(op, AscendOp) for op in self.body.walk()), "it holds only ascend ops"
@@ -51,54 +59,126 @@ class Kernel(ExeOp):
         require(all(isinstance(v.type, TensorType) for v in values), "it takes and gives tensors")
 
 
+class KernelUse(ExeOp):
+    kernel = Attr(SYMBOL)
+
+    if TYPE_CHECKING:  # each kind of use orders its own operand fields
+
+        @property
+        def ins(self) -> Sequence[Buffer]: ...
+
+        @property
+        def outs(self) -> Sequence[Buffer]: ...
+
+    @property
+    def is_on_host(self) -> bool:
+        return False
+
+    @property
+    def reads(self) -> Sequence[Buffer]:
+        return self.ins
+
+    @property
+    def writes(self) -> Sequence[Buffer]:
+        return self.outs
+
+
 @exe_op
-class SplitRtStreams(ExeOp):
-    """The caller's streams, one by one."""
-
-    syntax = "$streams"
-    result_class = StreamType
-    streams = handle(StreamsType)
-
-
-@exe_op
-class Launch(ExeOp):
-    """Puts a kernel on a stream."""
+class Launch(KernelUse):
+    """Puts a kernel on a stream. A buffer among both `ins` and `outs` is updated in place."""
 
     syntax = "$kernel on $stream ins($ins) outs($outs)"
-    kernel = Attr(SYMBOL)
     stream = handle(StreamType)
     ins = buffers()
     outs = buffers()
 
 
 @exe_op
-class LaunchDynamic(ExeOp):
-    """Runs a kernel whose result shapes depend on data, and waits for it.
+class Call(KernelUse):
+    """Runs a kernel on the host, at once, on buffers in host memory."""
 
-    It allocates the results, and binds the run-time symbols in their shapes.
+    syntax = "$kernel ins($ins) outs($outs)"
+    ins = buffers()
+    outs = buffers()
+
+    @property
+    def is_on_host(self) -> bool:
+        return True
+
+
+@exe_op
+class LaunchDynamic(KernelUse):
+    """Runs a kernel whose result shapes depend on data, and allocates the results.
+
+    It writes the values of the symbols that it `binds` to the shape buffer `sizes`.
     """
 
-    syntax = "$kernel on $stream, $allocator ins($ins)"
+    syntax = "$kernel on $stream, $allocator ins($ins) binds $binds in $sizes"
     result_class = BufferType
     result_count = None
-    kernel = Attr(SYMBOL)
+    synchronizes = True
     stream = handle(StreamType)
     allocator = handle(AllocatorType)
     ins = buffers()
+    sizes = buffer()
+    binds = Attr(DIMS)
 
     @property
     def outs(self) -> Sequence[Buffer]:
         return self.results  # type: ignore[return-value]
 
+    @property
+    def writes(self) -> Sequence[Buffer]:
+        return (self.sizes, *self.outs)
+
+    @property
+    def is_on_host(self) -> bool:
+        source = self.allocator.owner
+        return isinstance(source, AllocatorOp) and source.placement in HOST_PLACEMENTS
+
+    def check(self) -> None:
+        sizes = {size for value in self.outs for size in value.type.shape}
+        for size in self.binds:
+            require(dims.symbol_name(size) and size in sizes, f"no result has the size {size}")
+        expected = BufferType.of((len(self.binds),), DType.I64)
+        require(self.sizes.type == expected, f"its shape buffer must be {expected.describe()}")
+
 
 @exe_op
-class Copy(ExeOp):
-    """Puts a copy between two buffers of one type on a stream."""
+class ReadSizes(ExeOp):
+    """Binds symbols to the sizes that the `exe.launch_dynamic` before it has written."""
 
-    syntax = "$source to $target on $stream"
+    syntax = "$sizes"
+    sizes = buffer()
+
+    @property
+    def reads(self) -> Sequence[Buffer]:
+        return (self.sizes,)
+
+    @property
+    def launch(self) -> LaunchDynamic:
+        launch = self.prev_op
+        follows = isinstance(launch, LaunchDynamic) and launch.sizes is self.sizes
+        require(follows, "it must follow the exe.launch_dynamic that writes its buffer")
+        return launch  # type: ignore[return-value]
+
+    def check(self) -> None:
+        require(self.launch.binds, "there is no size to read")
+
+
+class AnyCopy(ExeOp):
     source = buffer()
     target = buffer()
     stream = handle(StreamType)
+    syntax = "$source to $target on $stream"
+
+    @property
+    def reads(self) -> Sequence[Buffer]:
+        return (self.source,)
+
+    @property
+    def writes(self) -> Sequence[Buffer]:
+        return (self.target,)
 
     def check(self) -> None:
         source, target = self.source.type, self.target.type
@@ -106,21 +186,19 @@ class Copy(ExeOp):
 
 
 @exe_op
-class Sink(ExeOp):
-    """Launches that the device takes as one task list, over one block of feature memory.
+class Copy(AnyCopy):
+    """Puts a copy between two device buffers of one type on a stream."""
 
-    With static shapes the block's `size` and the offsets in it are planned at compile time.
-    """
 
-    syntax = "$allocator on $stream"
-    region_count = 1
-    allocator = handle(AllocatorType)
-    stream = handle(StreamType)
-    size = Attr[int | None](INT, None)  # type: ignore[arg-type]
+@exe_op
+class CopyToHost(AnyCopy):
+    """Copies from the device, and waits for that."""
 
-    def check(self) -> None:
-        for op in self.body.ops:
-            require(isinstance(op, Place | View | Launch), f"it cannot hold {op.name}")
-            if isinstance(op, Place):
-                both = (op.offset is None) == (self.size is None)
-                require(both, "it needs a size and every offset, or neither")
+    synchronizes = True
+
+
+@exe_op
+class CopyToDevice(AnyCopy):
+    """Copies from the host, and waits for that."""
+
+    synchronizes = True

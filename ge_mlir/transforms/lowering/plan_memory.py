@@ -4,27 +4,34 @@ from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ge_mlir.analysis.planner import plan, requests_in
+from ge_mlir.analysis.liveness import lifetimes
+from ge_mlir.analysis.planner import Planner, without_reuse
+from ge_mlir.core import dims
+from ge_mlir.dialects.exe.control import Sink
 from ge_mlir.dialects.exe.frames import Program
-from ge_mlir.dialects.exe.memory import Place
-from ge_mlir.dialects.exe.work import Sink
+from ge_mlir.dialects.exe.memory import whole_blocks
 from ge_mlir.transforms.passes import Compilation, Pass
 
 
 @dataclass(frozen=True)
 class PlanMemory(Pass):
-    """Gives each buffer of a static `exe.sink` an offset, reusing memory that is no longer live."""
+    """Gives each buffer of a sink an offset, if all have static sizes.
+
+    A buffer takes another's place only if every use of that one happens before its own.
+    """
 
     name = "ge-plan-memory"
 
     def run(self, module: ModuleOp, compilation: Compilation) -> None:
         for sink in Program.of(module).main.walk():
-            if isinstance(sink, Sink) and _is_static(sink):
-                requests = requests_in(sink.body, {})
-                offsets, sink.size = plan(list(requests.values()))
-                for place, offset in zip(requests, offsets):
-                    place.offset = offset
+            if isinstance(sink, Sink) and not any(p.result.type.symbols for p in sink.places):
+                _plan(sink)
 
 
-def _is_static(sink: Sink) -> bool:
-    return not any(isinstance(op, Place) and op.result.type.symbols for op in sink.body.ops)
+def _plan(sink: Sink) -> None:
+    lives = lifetimes(sink.body)
+    sizes = [whole_blocks(dims.evaluate(place.result.type.byte_size, {})) for place in lives]
+    plan = Planner(list(lives.values())).plan if sink.reuse else without_reuse
+    offsets, sink.size = plan(sizes)
+    for place, offset in zip(lives, offsets):
+        place.offset = offset

@@ -1,54 +1,97 @@
-"""Hands runs of launches to the device whole, so that the host does nothing between them."""
+"""Hands runs of work to the device whole, so that the host does nothing between the launches."""
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, Region
 
-from ge_mlir.dialects.exe.frames import Program
-from ge_mlir.dialects.exe.memory import Alloc, AllocOutput, Free, Place, SelectL2Allocator, View
-from ge_mlir.dialects.exe.work import Launch, Sink
+from ge_mlir.core import dims
+from ge_mlir.dialects.ascend.ops.structure import symbols_used
+from ge_mlir.dialects.exe import control
+from ge_mlir.dialects.exe.base import ExeOp, ops_in
+from ge_mlir.dialects.exe.memory import Alias, Alloc, AllocOutput, Place, Slice
+from ge_mlir.dialects.exe.work import Copy, Launch
 from ge_mlir.transforms.driver import erase
+from ge_mlir.transforms.lowering.in_place import placement_of
+from ge_mlir.transforms.lowering.shared_state import SharedState, opened
 from ge_mlir.transforms.passes import Compilation, Pass
 
 
 @dataclass(frozen=True)
 class SinkLaunches(Pass):
-    """Wraps launches in `exe.sink`, and places the buffers that never leave it in one block."""
+    """Wraps launches in `exe.sink`, and places the buffers that never leave it in one block.
+
+    Control flow goes in too, if it changes no shape. A part with symbolic shapes becomes an
+    `exe.sink_dynamic`, which is planned when a run first brings its sizes.
+    """
 
     name = "ge-sink"
 
     def run(self, module: ModuleOp, compilation: Compilation) -> None:
-        main = Program.of(module).main.body
-        selected = next((op for op in main.ops if isinstance(op, SelectL2Allocator)), None)
-        sinkable = Alloc | AllocOutput | View | Launch | Free
-        for is_run, group in groupby(list(main.ops), lambda op: isinstance(op, sinkable)):
-            run = list(group)
-            if selected and is_run and any(isinstance(op, Launch) for op in run):
-                _sink(run, main, selected)
+        if compilation.options.sink:
+            with opened(module) as state:
+                _Sinker(state, not compilation.options.disable_reuse_memory).block(state.main)
 
 
-def _sink(run: list[Operation], main: Block, selected: SelectL2Allocator) -> None:
-    inside: set[Operation] = {op for op in run if isinstance(op, Launch)}
-    frees = {op.buffer: op for op in run if isinstance(op, Free)}
-    for op in reversed(run):
-        if isinstance(op, View) or (isinstance(op, Alloc) and op.result in frees):
-            users = {use.operation for use in op.result.uses} - {frees.get(op.result)}
-            if users <= inside:
-                inside.add(op)
+def _is_on_device(op: Operation) -> bool:
+    if isinstance(op, control.Control):
+        inner = (member for region in op.regions for member in list(region.block.ops)[:-1])
+        return not op.results and all(map(_is_on_device, inner))
+    if isinstance(op, Alloc):
+        return placement_of(op.result) == "hbm"
+    return isinstance(op, Alias | Launch | Copy)
 
-    body = Block()
-    sink = Sink.make(selected.result, selected.stream, regions=[Region(body)])
-    main.insert_op_after(sink, run[-1])
-    for op in run:
-        if isinstance(op, Alloc) and op in inside:
-            body.add_op(place := Place.make(results=op.result_types))
-            place.location = op.location
-            erase(frees.pop(op.result))
-            op.result.replace_all_uses_with(place.result)
-            erase(op)
-        elif op in inside:
-            body.add_op(main.detach_op(op))
-    for free in frees.values():
-        main.insert_op_after(main.detach_op(free), sink)
+
+class _Sinker:
+    def __init__(self, state: SharedState, reuse: bool) -> None:
+        self._state, self._reuse = state, reuse
+        self._symbols_of = cache(lambda name: symbols_used(state.program.kernels[name]))
+
+    def block(self, block: Block) -> None:
+        def joins(op: Operation) -> bool:
+            return isinstance(op, Alloc | AllocOutput) or _is_on_device(op)
+
+        for is_run, group in groupby(ops_in(block), joins):
+            ops = list(group)
+            if is_run and any(isinstance(op, Launch | control.Control) for op in ops):
+                self._sink(ops, block)
+            for op in () if is_run else ops:
+                for region in op.regions if isinstance(op, control.Control) else ():
+                    self.block(region.block)
+
+    def _sink(self, run: list[ExeOp], block: Block) -> None:
+        inside: set[Operation] = set()
+        for op in reversed(run):
+            stays_in = all(use.operation in inside for value in op.results for use in value.uses)
+            if stays_in and _is_on_device(op):
+                inside.update(op.walk())
+        following = run[-1].next_op
+        assert following is not None
+        body = Block([block.detach_op(op) for op in run if op in inside])
+        for alloc in [op for op in body.walk() if isinstance(op, Alloc)]:
+            place = Place.make(results=alloc.result_types)
+            place.location = alloc.location
+            alloc.parent.insert_op_before(place, alloc)  # type: ignore[union-attr]
+            alloc.result.replace_all_uses_with(place.result)
+            erase(alloc)
+        block.insert_ops_before(self._around(body), following)
+
+    def _around(self, body: Block) -> list[ExeOp]:
+        operands = (self._state.l2(), self._state.stream())
+        symbols: set[str] = set()
+        for op in body.ops:
+            symbols |= symbols_used(op)
+        for op in body.walk():
+            symbols |= self._symbols_of(op.kernel) if isinstance(op, Launch) else set()
+            symbols |= dims.symbols_in([op.offset] if isinstance(op, Slice) else [])
+        if not symbols:
+            return [control.Sink.make(*operands, regions=[Region(body)], reuse=self._reuse)]
+        shapes = control.InferShape.make(symbols=list(map(dims.symbol, sorted(symbols))))
+        tiling = control.Tiling.make(shapes.result)
+        shapes.result.name_hint, tiling.result.name_hint = "shapes", "tiling"
+        sink = control.SinkDynamic.make(
+            *operands, tiling.result, regions=[Region(body)], reuse=self._reuse
+        )
+        return [shapes, tiling, sink]

@@ -21,10 +21,8 @@ def two_layers(b, x):
 def test_a_static_graph_is_one_native_call(monkeypatch):
     x = normal(5, 64)
     model = ge.compile(graph_of(two_layers, x))
-    cores, calls = model._executor.device.cores, []
-    monkeypatch.setattr(
-        cores, "run", lambda tasks, run=cores.run: calls.append(tasks) or run(tasks)
-    )
+    cores, calls = model._executor.kernels.cores, []
+    monkeypatch.setattr(cores, "run", lambda *args, run=cores.run: calls.append(args) or run(*args))
     model.run([x])
     assert (model.summary.launch_num, len(calls)) == (3, 1)
 

@@ -1,18 +1,22 @@
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import ge_mlir as ge
-from ge_mlir.core.chips import Chip
 from ge_mlir.runtime.memory import DeviceMemory
 from ge_mlir.runtime.pools import L1Pool
 
 
+def chip_of(size):
+    return SimpleNamespace(name="test", memory_size=size)
+
+
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 3 << 20)), max_size=60))
 def test_blocks_never_overlap_and_all_come_back(actions):
-    memory = DeviceMemory(Chip("test", 1 << 30))
+    memory = DeviceMemory(chip_of(1 << 30))
     pool, live = L1Pool(memory), []
     for is_free, number in actions:
         if is_free and live:
@@ -27,7 +31,7 @@ def test_blocks_never_overlap_and_all_come_back(actions):
 
 
 def test_the_chip_bounds_a_pool():
-    pool = L1Pool(DeviceMemory(Chip("test", 8 << 20)))
+    pool = L1Pool(DeviceMemory(chip_of(8 << 20)))
     pool.free(pool.allocate(5 << 20))
     pool.allocate(6 << 20)
     with pytest.raises(ge.GeError, match="out of memory") as error:

@@ -1,0 +1,131 @@
+"""What may stand where in a lowered module: the rules without which it cannot even be loaded."""
+
+from functools import cache
+
+from xdsl.ir import Block, BlockArgument, SSAValue
+
+from ge_mlir.analysis.accesses import root_of, stream_of
+from ge_mlir.analysis.shadow import name_of
+from ge_mlir.core import dims
+from ge_mlir.core.engines import HOST_PLACEMENTS
+from ge_mlir.core.errors import GeError
+from ge_mlir.dialects.ascend.ops.structure import symbols_used
+from ge_mlir.dialects.ascend.rules import require
+from ge_mlir.dialects.exe import allocators, control, memory, streams, work
+from ge_mlir.dialects.exe.base import BufferType, ExeOp, ops_in
+from ge_mlir.dialects.exe.frames import Frame, Init, Program
+
+_ONLY_IN_INIT = (
+    allocators.CreateL1Allocator,
+    allocators.CreateL2Allocators,
+    streams.CreateNotifies,
+    memory.AllocWeights,
+    memory.LoadWeight,
+)
+_ONLY_IN_MAIN = (
+    memory.AllocOutput,
+    control.Control,
+    control.Sink,
+    work.LaunchDynamic,
+    streams.Signal,
+)
+
+
+def check(program: Program) -> None:
+    rules, main = _Rules(program), program.main
+    rules.block(program.init.body, set(), program.init, None)
+    rules.block(main.body, _bare_symbols(main.body), main, None)
+    for value in program.init.yielded:
+        require(not isinstance(value.owner, memory.Alias), "exe.init cannot yield a view")
+    for op in program.deinit.body.ops:
+        require(isinstance(op, memory.Free | control.Yield), f"exe.deinit cannot hold {op.name}")
+    for value, alias in zip(main.outputs, main.aliases or [""] * len(main.outputs)):
+        is_fresh = isinstance(value.owner, memory.AllocOutput) and not alias
+        message = (
+            "exe.main: each output must come from exe.alloc_output, or be the input it aliases"
+        )
+        require(is_fresh or rules.inputs.get(alias) is value, message)
+    made = [op for op in main.walk() if isinstance(op, memory.AllocOutput)]
+    fresh = [value.owner for value in main.outputs if not isinstance(value, BlockArgument)]
+    is_once = len(made) == len(fresh) == len(set(fresh))
+    require(is_once, "exe.main: each exe.alloc_output must be yielded once")
+
+
+def _bare_symbols(block: Block) -> set[str]:
+    shapes = (value.type.shape for value in block.args if isinstance(value.type, BufferType))
+    return {name for shape in shapes for size in shape if (name := dims.symbol_name(size))}
+
+
+class _Rules:
+    def __init__(self, program: Program) -> None:
+        self.sources, main = program.from_init(), program.main
+        self.inputs = dict(zip(main.input_names, main.inputs))
+        self.writable = {self.inputs[name] for name in main.aliases if name}
+        self.symbols_of = cache(lambda name: symbols_used(program.kernels[name]))
+
+    def block(self, block: Block, bound: set[str], frame: Frame, sink: control.Sink | None) -> None:
+        for op in ops_in(block):
+            try:
+                self._check_position(op, frame, sink)
+                self._check_buffers(op)
+                self._check_symbols(op, bound)
+            except GeError as error:
+                raise error.within(name_of(op)) from None
+            for region in op.regions:
+                outer = set(op.symbols) if isinstance(op, control.Sink) else bound
+                inner = op if isinstance(op, control.Sink) else sink
+                self.block(region.block, outer | _bare_symbols(region.block), frame, inner)
+            if isinstance(op, control.Control):
+                sizes = (size for value in op.results for size in value.type.shape)  # type: ignore[attr-defined]
+                bound.update(name for size in sizes if (name := dims.symbol_name(size)))
+
+    def _check_position(self, op: ExeOp, frame: Frame, sink: control.Sink | None) -> None:
+        is_init = isinstance(frame, Init)
+        misplaced = isinstance(op, _ONLY_IN_MAIN if is_init else _ONLY_IN_INIT)
+        require(not misplaced, f"it belongs in exe.{'main' if is_init else 'init'}")
+        require(stream_of(op) <= 0 or not is_init, "exe.init has one stream")
+        require(sink or not isinstance(op, memory.Place), "it belongs in an exe.sink")
+        if isinstance(op, streams.Signal):
+            source = self.sources.get(op.notifies, op.notifies).owner
+            count = source.count if isinstance(source, streams.CreateNotifies) else 0
+            require(0 <= op.number < count, f"there is no notify {op.number}")
+        if isinstance(op, allocators.SelectL2Allocator):
+            pools = self.sources.get(op.pools, op.pools).owner
+            fits = isinstance(pools, allocators.CreateL2Allocators) and op.index < pools.streams
+            require(fits, f"there is no pool for stream {op.index}")
+        if isinstance(op, work.LaunchDynamic):
+            require(isinstance(op.next_op, work.ReadSizes), "an exe.read_sizes must follow it")
+
+    def _check_buffers(self, op: ExeOp) -> None:
+        for root in map(root_of, op.writes):
+            is_given = isinstance(root, BlockArgument) and isinstance(root.block.parent_op(), Frame)
+            is_constant = is_given or isinstance(root.owner, memory.LoadWeight)
+            require(not is_constant or root in self.writable, "it writes to an input or a weight")
+        if isinstance(op, work.Launch | work.Call | work.AnyCopy):
+            reads_host = isinstance(op, work.Call | work.CopyToDevice)
+            writes_host = isinstance(op, work.Call | work.CopyToHost)
+            for values, on_host in ((op.reads, reads_host), (op.writes, writes_host)):
+                wrong = any(self._is_on_host(value) != on_host for value in values)
+                require(not wrong, f"it needs buffers on the {'host' if on_host else 'device'}")
+
+    def _is_on_host(self, value: SSAValue) -> bool:
+        root = root_of(value)
+        maker = self.sources.get(root, root).owner
+        if not isinstance(maker, memory.Alloc | work.LaunchDynamic):
+            return False
+        source = self.sources.get(maker.allocator, maker.allocator).owner
+        return isinstance(source, allocators.AllocatorOp) and source.placement in HOST_PLACEMENTS
+
+    def _check_symbols(self, op: ExeOp, bound: set[str]) -> None:
+        if isinstance(op, work.LaunchDynamic):
+            bound.update(map(str, op.binds))
+        values = op.operands if isinstance(op, control.Control) else (*op.operands, *op.results)
+        types = (value.type for value in values if isinstance(value.type, BufferType))
+        needed = {name for type in types for name in type.symbols}
+        if isinstance(op, work.KernelUse):
+            needed |= self.symbols_of(op.kernel)
+        elif isinstance(op, control.Sink):
+            needed.update(op.symbols)
+        elif isinstance(op, memory.Slice):
+            needed |= dims.symbols_in([op.offset])
+        require(needed <= bound, f"nothing binds the size {min(needed - bound, default='')}")

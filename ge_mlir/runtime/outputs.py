@@ -1,0 +1,60 @@
+"""Memory for a model's outputs that the caller supplies."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from ge_mlir.core.dims import format_shape
+from ge_mlir.core.dtypes import Array
+from ge_mlir.core.errors import GeError
+from ge_mlir.dialects.exe.frames import Main
+
+Outputs: TypeAlias = Sequence[Array | None]
+NewOutput: TypeAlias = Callable[[int], Array]
+"""Gives an array of so many bytes."""
+
+
+def require_room(memory: Array, size: int, what: str) -> None:
+    if not (
+        isinstance(memory, np.ndarray) and memory.flags.c_contiguous and memory.flags.writeable
+    ):
+        raise GeError(f"{what} must be a writable, contiguous array")
+    if memory.nbytes < size:
+        raise GeError(f"{what} needs {size} bytes, but has {memory.nbytes}", "give it more")
+
+
+class OutputMemory:
+    def __init__(
+        self, main: Main, inputs: Sequence[Array], given: Outputs | None, new: NewOutput | None
+    ) -> None:
+        self._names, self._new = main.output_names, new
+        self._dtypes = [value.type.dtype.numpy for value in main.outputs]
+        self._given = [None] * len(self._names) if given is None else list(given)
+        if len(self._given) != len(self._names):
+            raise GeError(f"expected {len(self._names)} outputs, but got {len(self._given)}")
+        by_name = dict(zip(main.input_names, inputs))
+        others = list(inputs)
+        for name, array, alias in zip(
+            self._names, self._given, main.aliases or [""] * len(self._given)
+        ):
+            if array is None:
+                continue
+            require_room(array, 0, f"output {name!r}")
+            if alias and array.size and not np.may_share_memory(array, by_name[alias]):
+                raise GeError(f"output {name!r} is the input {alias!r}", "give None for it")
+            if not alias and any(np.may_share_memory(array, other) for other in others):
+                hint = "give it memory of its own"
+                raise GeError(f"output {name!r} overlaps an input or another output", hint)
+            others.append(array)
+
+    def provide(self, number: int, shape: tuple[int, ...]) -> Array:
+        memory, dtype = self._given[number], self._dtypes[number]
+        size = math.prod(shape) * dtype.itemsize
+        if memory is None:
+            if self._new is None:
+                return np.empty(shape, dtype)
+            memory = self._new(size)
+        require_room(memory, size, f"output {self._names[number]!r}, {format_shape(shape)},")
+        return memory.reshape(-1).view(np.uint8)[:size].view(dtype).reshape(shape)
