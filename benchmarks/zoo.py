@@ -46,13 +46,21 @@ def _exported(name: str, make: Callable[[Any], Any], example: dict[str, Array]) 
     return _made_once(name, export)
 
 
-def minilm() -> Path:
+def _minilm(name: str, file: str) -> Path:
     def download(path: Path) -> None:
         from huggingface_hub import hf_hub_download
 
-        shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
+        shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", file), path)
 
-    return _made_once("minilm", download)
+    return _made_once(name, download)
+
+
+def minilm() -> Path:
+    return _minilm("minilm", "onnx/model.onnx")
+
+
+def minilm_quantized() -> Path:
+    return _minilm("minilm_quantized", "onnx/model_quantized.onnx")
 
 
 def bert_base() -> Path:
@@ -68,6 +76,13 @@ def distilgpt2() -> Path:
         return family.from_pretrained("distilbert/distilgpt2", use_cache=False)
 
     return _exported("distilgpt2_1x64", make, prompt(64))
+
+
+def whisper_encoder() -> Path:
+    def make(transformers: Any) -> Any:
+        return transformers.WhisperModel.from_pretrained("openai/whisper-tiny").encoder
+
+    return _exported("whisper_tiny_encoder", make, spectrogram())
 
 
 def _classifier(name: str) -> Callable[[Any], Any]:
@@ -117,6 +132,10 @@ def prompt(length: int) -> dict[str, Array]:
 def images(batch: int) -> dict[str, Array]:
     pixels = np.random.default_rng(0).standard_normal((batch, 3, 224, 224), np.float32)
     return {"pixel_values": pixels}
+
+
+def spectrogram() -> dict[str, Array]:
+    return {"input_features": np.random.default_rng(0).standard_normal((1, 80, 3000), np.float32)}
 
 
 def cases(

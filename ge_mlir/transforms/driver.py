@@ -200,10 +200,15 @@ def _erase_replaced(replaced: list[AscendOp], made: list[AscendOp]) -> list[Oper
     """A replacement takes over the effects of an op, and the symbols that it binds."""
     sources = [v.owner for op in replaced for v in op.operands if isinstance(v.owner, Operation)]
     is_rebound = any(binds_symbols(op) for op in made)
-    gone = [op for op in replaced if is_rebound or not binds_symbols(op)]
+    gone = [op for op in replaced if is_rebound or _is_emptied(op) or not binds_symbols(op)]
     for op in gone:
         erase(op)
     return [*gone, *erase_dead([*made, *sources])]
+
+
+def _is_emptied(op: AscendOp) -> bool:
+    """Whether its regions have moved to its replacement."""
+    return isinstance(op, ops.RegionOp) and not op.regions
 
 
 def _check_types(name: str, op: AscendOp, values: Sequence[Value]) -> None:

@@ -11,6 +11,9 @@ import ge_mlir as ge
 from benchmarks import zoo
 from ge_mlir.tools import opt, run
 
+CLASSIFIERS = """bvlc_alexnet densenet121 inception_v1 inception_v2 resnet50 shufflenet squeezenet
+vgg19 zfnet512"""
+
 
 def test_minilm_takes_any_batch_and_length():
     model = ge.compile(zoo.minilm())
@@ -24,21 +27,52 @@ def test_resnet50():
     assert model.summary.reference_kernels == {}
 
 
-def test_resnet50_at_opset_9_with_batch_norm():
-    model = onnx.load(Path(onnx.__file__).parent / "backend/test/data/light/light_resnet50.onnx")
+def test_quantized_minilm():
+    model = ge.compile(zoo.minilm_quantized())
+    assert model.summary.reference_kernels == {}
+    # [CLS] the quick brown fox jumps over the lazy dog . [SEP]
+    ids = np.array([[101, 1996, 4248, 2829, 4419, 14523, 2058, 1996, 13971, 3899, 1012, 102]])
+    for inputs in (zoo.tokens(1, 12) | {"input_ids": ids}, zoo.tokens(2, 32)):
+        actual = model.run(inputs)["last_hidden_state"]
+        expected = oracle(zoo.minilm_quantized(), inputs)[0]
+        assert np.vdot(actual, expected) / np.linalg.norm(actual) / np.linalg.norm(expected) > 0.995
+
+
+@pytest.mark.parametrize(
+    ("source", "inputs"),
+    [
+        (zoo.distilgpt2, zoo.prompt(64)),
+        (zoo.vit_base, zoo.images(1)),
+        (zoo.whisper_encoder, zoo.spectrogram()),
+    ],
+)
+def test_exports(source, inputs):
+    assert assert_matches_oracle(source(), inputs, 1e-4).summary.reference_kernels == {}
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS.split())
+def test_classifiers_of_opset_9(name):
+    model = onnx.load(Path(onnx.__file__).parent / f"backend/test/data/light/light_{name}.onnx")
     graph, generator = model.graph, np.random.default_rng(0)
-    # As shipped its weights are fills, which make its output flat.
+    # As shipped its weights are fills, which make its output flat; so would its last softmax.
     shapes = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
     for node in [node for node in graph.node if node.op_type == "ConstantOfShape"]:
         shape = shapes[node.input[0]]
-        weight = generator.standard_normal(shape) / np.sqrt(np.prod(shape[1:]))
-        weight = generator.uniform(0.5, 1, shape) if len(shape) == 1 else weight
-        graph.initializer.append(numpy_helper.from_array(weight.astype(np.float32), node.output[0]))
+        weight = generator.random(shape, np.float32) - 0.5
+        if sizes := [int(size) for size in shape if size > 1][1:]:
+            weight *= (12 / np.prod(sizes)) ** 0.5
+        else:
+            weight = weight / 2 + 0.75
+        graph.initializer.append(numpy_helper.from_array(weight, node.output[0]))
         graph.node.remove(node)
-    graph.output[0].name, model.ir_version = graph.node.pop().input[0], 4
-    inputs = {"gpu_0/data_0": zoo.images(1)["pixel_values"]}
-    assert oracle(model, inputs)[0].std() > 0.1
-    compiled = assert_matches_oracle(model, inputs, 1e-4)
+    if graph.node[-1].op_type == "Softmax":
+        graph.output[0].name = graph.node.pop().input[0]
+    model.ir_version = 4
+    compiled = ge.compile(model)
+    inputs = {compiled.inputs[0].name: zoo.images(1)["pixel_values"]}
+    (actual,), (expected,) = compiled.run(inputs).values(), oracle(model, inputs)
+    assert expected.std() > 0.05 * np.abs(expected).max()
+    assert_close(actual, expected, 1e-4)
     assert compiled.summary.reference_kernels == {}
     assert "BNInfer" not in str(compiled)
 

@@ -160,3 +160,12 @@ def test_declared_types_let_the_search_go_on_past_an_unsupported_op():
     with pytest.raises(ge.GeError) as caught:
         ge.compile(parsed(text))
     assert [name for name, _ in caught.value.problems] == ["first", "second"]
+
+
+def test_a_recurrent_layer_over_a_length_from_data():
+    text = """g (float[T, 1, 1] x, bool[T] keep) => (float[?, 1, 1, 1] y)
+        <float[1, 1, 1] w = {0.5}> {
+        kept = Compress<axis = 0>(x, keep)
+        y = RNN<hidden_size = 1>(kept, w, w)
+    }"""
+    check(text, (normal(4, 1, 1), [True, False, True, True]))
