@@ -1,22 +1,13 @@
-"""From an exported program to ascend IR: trace it into functional ATen ops, then convert those."""
+"""From an exported program to ascend IR. Weights become constants, or variables if they change."""
 
-import warnings
-from collections.abc import Mapping, Sequence
-from functools import partial
+import operator
+from itertools import count
 from typing import Any
 
 import sympy
 import torch
-from torch._dynamo.source import LocalSource
-from torch._functorch.aot_autograd import aot_export_module
-from torch._subclasses.fake_tensor import FakeTensorMode
-from torch.fx import GraphModule, Node
-from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
-from torch.fx.traceback import preserve_node_meta
-from torch.utils._sympy.interp import sympy_interp
-from torch.utils._sympy.reference import PythonReferenceAnalysis
+from torch.fx import Node
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import SSAValue
 
 from ge_mlir.core import dims
 from ge_mlir.core.dims import Dim, format_shape
@@ -26,243 +17,127 @@ from ge_mlir.core.input_shapes import ANY_SIZE, InputShapes, Range
 from ge_mlir.dialects.ascend import Value, ops
 from ge_mlir.dialects.signature import Limit
 from ge_mlir.frontends.layers.tensors import sizes_in
-from ge_mlir.frontends.nodes import Problems, dependency_order
+from ge_mlir.frontends.nodes import Problems
+from ge_mlir.frontends.pytorch.functional import Part, Traced, trace
 from ge_mlir.frontends.pytorch.importer import Importer, is_arithmetic, op_name, source_name
-from ge_mlir.frontends.pytorch.program import Program, TensorInfo
-from ge_mlir.frontends.pytorch.tensors import dtype_of, to_torch_dtype
-from ge_mlir.frontends.pytorch.tracing import composites_kept_whole, decompositions
+from ge_mlir.frontends.pytorch.program import Program
+from ge_mlir.frontends.pytorch.tensors import dtype_of
 from ge_mlir.frontends.request import Request
 
 
-class _Part(torch.nn.Module):  # type: ignore[misc]
-    """The part of a program that is asked for, as a function of `inputs` and then of `state`."""
-
-    def __init__(self, program: Program, request: Request) -> None:
-        super().__init__()
-        self.program, graph = program, program.module.graph
-        self.named = named = {node.name: node for node in graph.nodes}
-        placeholders = [node.name for node in graph.find_nodes(op="placeholder")]
-        given = [n for n in placeholders if n not in program.weights and n not in program.constants]
-        self.inputs = [self._tensor(name) for name in request.inputs or ()] or given
-        results = graph.output_node().args[0]
-        owners = {target: name for name, (target, _) in program.weights.items()}
-        self.updates = {owners.get(t, t): r for t, r in zip(program.updated, results) if t}
-        self.outputs = self._user_outputs([r for t, r in zip(program.updated, results) if not t])
-        self.nodes = list(named)
-        if request.inputs or request.outputs:
-            chosen = {name: named[self._tensor(name)] for name in request.outputs or ()}
-            self.outputs, self.updates = chosen or self.outputs, {}
-            self.nodes = self._needed()
-            if missing := [
-                name for name in given if name in self.nodes and name not in self.inputs
-            ]:
-                raise GeError(f"the outputs also need {quote_names(missing)}", "add to the inputs")
-        self.state = [name for name in self.nodes if name in program.weights]
-
-    def _tensor(self, name: str) -> str:
-        own = name.rpartition("/")[2]
-        if own not in self.named or own not in self.program.infos:
-            raise GeError(f"the program has no tensor {name!r}", "print it to see the names")
-        return own
-
-    def _user_outputs(self, results: Sequence[Any]) -> dict[str, Any]:
-        """Named by their keys if the module returns a dictionary, and else as their nodes are."""
-        outputs: dict[str, Any] = {}
-        for number, (path, result) in enumerate(zip(self.program.results.paths(), results)):
-            name = getattr(result, "name", f"output{number}")
-            if any(isinstance(key, str) for key in path):
-                name = ".".join(map(str, path))
-            if isinstance(result, Node | int | float):
-                outputs[f"{name}_{number}" if name in outputs else name] = result
-        return outputs
-
-    def _needed(self) -> list[str]:
-        def parents(name: str) -> list[str]:
-            return [] if name in self.inputs else [n.name for n in self.named[name].all_input_nodes]
-
-        wanted = [result.name for result in self.outputs.values() if isinstance(result, Node)]
-        needed = set(dependency_order(wanted, parents))
-        return [name for name in self.named if name in needed]
-
-    def forward(self, *tensors: Any) -> tuple[Any, ...]:
-        interpreter = torch.fx.Interpreter(self.program.module)
-        given = {**self.program.constants, **dict(zip([*self.inputs, *self.state], tensors))}
-        values = interpreter.env = {self.named[n]: v for n, v in given.items() if n in self.named}
-        with preserve_node_meta():
-            for node in map(self.named.__getitem__, self.nodes):
-                if node not in values and node.op != "output":
-                    self.place = f"node {node.name!r} ({op_name(node)})"
-                    values[node] = interpreter.run_node(node)
-        outputs = [torch.fx.map_arg(result, values.get) for result in self.outputs.values()]
-        for name, result in self.updates.items():
-            given[name].copy_(values[result])
-        return tuple(x if torch.is_tensor(x) else _as_tensor(x) for x in outputs)
+def convert_program(program: Program, request: Request) -> ModuleOp:
+    part = Part(program, request)
+    if not part.outputs:
+        raise GeError("the program has no outputs")
+    given = _given_sizes(part, request.input_shape)
+    fixed = {symbol: size for symbol, size in given.items() if isinstance(size, int)}
+    return _Conversion(program, trace(part, fixed)).run(given)
 
 
-def _as_tensor(number: Any) -> torch.Tensor:
-    kinds = {(bool, torch.SymBool): torch.bool, (int, torch.SymInt): torch.int64}
-    dtype = next((kinds[kind] for kind in kinds if isinstance(number, kind)), torch.float64)
-    return torch.scalar_tensor(number, dtype=dtype)
-
-
-def _fixed_sizes(part: _Part, shapes: InputShapes) -> tuple[dict[Any, Any], dict[Any, Range]]:
-    """The values and the limits that `input_shape` gives to symbols."""
-    fixed, limits = {}, {}
+def _given_sizes(part: Part, shapes: InputShapes) -> dict[sympy.Symbol, int | Range]:
+    """The value or the limits that `input_shape` gives to each symbol."""
+    given: dict[sympy.Symbol, int | Range] = {}
     for name, sizes in shapes.items():
         if name not in part.inputs:
             hint = f"its inputs are {quote_names(part.inputs)}"
             raise GeError(f"input_shape names {name!r}, which the model does not take", hint)
-        declared, fits = getattr(part.program.infos[name], "shape", ()), True
+        declared = getattr(part.program.infos[name], "shape", ())
+        fits = len(declared) == len(sizes)
         for dim, size in zip(declared, sizes):
-            if (dim := dim.subs(fixed)).is_Integer:
+            if dim.is_Integer:
                 fits &= size.admits(int(dim)) if isinstance(size, Range) else size == dim
-            elif dim.is_Symbol and isinstance(size, int):
-                fixed[dim] = size
-                fits &= _exported_range(part.program, dim).admits(size)
             elif dim.is_Symbol and size != ANY_SIZE:
-                limits[dim] = size
-        if not fits or len(declared) != len(sizes):
+                fits &= given.setdefault(dim, size) == size
+                fits &= isinstance(size, Range) or part.program.range_of(dim).admits(size)
+        if not fits:
             message = f"input_shape makes {name!r} {format_shape(sizes)}"
             hint = "export it with that shape, or with dynamic_shapes"
             raise GeError(f"{message}; the model expects {format_shape(declared)}", hint)
-    return fixed, limits
+    return given
 
 
-def _exported_range(program: Program, symbol: sympy.Symbol) -> Range:
-    low, high = program.ranges.get(symbol.name, (0, None))
-    # Tracing takes every size to be at least 2, though what it records holds for 0 and 1 too.
-    return Range(low if low > 2 else 0, -1 if high is None else high)
+class _Conversion:
+    def __init__(self, program: Program, traced: Traced) -> None:
+        self.program, self.traced, self.problems = program, traced, Problems()
+        self.importer = Importer(self._stand_in)
+        self.b, self.sizes, self.values = self.importer.b, self.importer.sizes, self.importer.values
+        self._symbols: set[str] = set()
 
+    def run(self, given: dict[sympy.Symbol, int | Range]) -> ModuleOp:
+        b, traced, values = self.b, self.traced, self.values
+        for name, node in traced.inputs.items():
+            with self.problems.converting(name, "input"):
+                values[node] = self._input(name, node.meta["val"])
+        self.problems.raise_any()
+        for name, node in traced.state.items():
+            target, array = self.program.weights[name]
+            if node in traced.updates:
+                values[node] = b(ops.Variable, b.constant(array), shared_name=target)
+            elif node.users:
+                values[node] = b.constant(array)
+        for node in traced.graph.nodes:
+            if node.op == "call_function" and not is_arithmetic(node):
+                self._convert(node)
+        self.problems.raise_any()
+        for symbol, size in traced.symbols.items():
+            name = dims.symbol_name(self.sizes.dim(size)) or ""
+            limit = given.get(symbol, self.program.range_of(symbol))
+            if name in self._symbols and isinstance(limit, Range) and limit != ANY_SIZE:
+                b.graph.limits = (*b.graph.limits, Limit(name, limit))
+        return self._finish()
 
-def _trace(part: _Part, fixed: Mapping[Any, int]) -> tuple[GraphModule, Any, dict[Any, Any]]:
-    """The functional graph, its signature, and what stands in it for each symbol."""
-    program, shapes = part.program, ShapeEnv(duck_shape=False)
-    symbols = dict[Any, Any](fixed)
+    def _convert(self, node: Node) -> None:
+        if self.importer.can_convert(node):
+            with self.problems.converting(source_name(node), op_name(node)):
+                self.importer.convert(node)
+        elif node.target is not operator.getitem:
+            self.problems.add(source_name(node), op_name(node))
 
-    def size(expression: sympy.Expr) -> Any:
-        for symbol in sorted(expression.free_symbols - symbols.keys(), key=str):
-            if symbol not in program.hints:
-                raise unsupported("an input whose size depends on data")
-            hint, source = max(program.hints[symbol], 2), LocalSource(symbol.name)
-            own = shapes.create_symbol(hint, source, DimDynamic.DYNAMIC)
-            low, high = program.ranges.get(symbol.name, (2, None))
-            shapes.constrain_symbol_range(
-                own, max(low, 2), shapes.var_to_range[own].upper if high is None else high
-            )
-            symbols[symbol] = shapes.create_symintnode(own, hint=hint, source=source)
-        return sympy_interp(PythonReferenceAnalysis, symbols, expression)
+    def _stand_in(self, node: Node) -> Value:
+        """For the result of an unsupported node, so that the nodes after it are checked too."""
+        if not torch.is_tensor(node.meta.get("val")):
+            raise unsupported("an argument that is not a tensor")
+        return self._input(f"{node.name}.unsupported", node.meta["val"])  # type: ignore[no-any-return]
 
-    def example(name: str) -> Any:
-        if name in part.state and name not in part.inputs:
-            array = program.weights[name][1]
-            return torch.empty(array.shape, dtype=to_torch_dtype(DType.of(array.dtype)))
-        if isinstance(info := program.infos[name], TensorInfo):
-            return torch.empty([size(dim) for dim in info.shape], dtype=info.dtype)
-        return size(info)
+    def _input(self, name: str, example: Any) -> Any:
+        b = self.b
+        if isinstance(example, torch.SymInt):
+            (self.sizes.known[example.node.expr],) = sizes_in(b, b.input(name, (), DType.I64))
+        if not torch.is_tensor(example):
+            return self.sizes.number(example)
+        shape = [self._size(f"{name}_{axis}", size) for axis, size in enumerate(example.shape)]
+        value = b.input(name, shape, dtype_of(example.dtype))
+        # This checks what the symbols alone do not say: that a size of 2*s is even.
+        return b.reshape(value, list(map(self.sizes.dim, example.shape)))
 
-    part.place = "the program"
-    try:
-        with FakeTensorMode(shape_env=shapes, allow_non_fake_inputs=True):
-            examples = [example(name) for name in (*part.inputs, *part.state)]
-        with torch.no_grad(), composites_kept_whole(), warnings.catch_warnings(action="ignore"):
-            trace = partial(aot_export_module, trace_joint=False, decompositions=decompositions())
-            return *trace(part, examples), symbols
-    except GeError:
-        raise
-    except Exception as error:  # an op's rule for shapes may raise anything
-        reason = next(iter(str(error).splitlines()), type(error).__name__)
-        raise GeError(f"PyTorch cannot trace {part.place}: {reason}", "export it again") from None
+    def _size(self, label: str, size: Any) -> Dim:
+        """The size of an input. A new one is a symbol, from which PyTorch's symbol follows."""
+        if isinstance(size, int) or self.sizes.is_polynomial(expression := size.node.expr):
+            return self.sizes.dim(size)
+        names = (dims.input_symbol_name(label) + "_" * extra for extra in count())
+        self._symbols.add(name := next(name for name in names if name not in self._symbols))
+        dim, known = dims.symbol(name), self.sizes.known
+        match list(expression.free_symbols - known.keys()):
+            case [symbol] if (step := expression.coeff(symbol)).is_Integer and step > 0:
+                known[symbol] = (dim - self.sizes.polynomial(expression - step * symbol)) // int(
+                    step
+                )
+            case _:
+                known[expression] = dim
+        return dim
 
-
-def _declare(importer: Importer, name: str, example: Any) -> Any:
-    b, known = importer.b, importer.sizes.known
-    if isinstance(example, int):
-        return example
-    if isinstance(example, torch.SymInt):
-        (known[example.node.expr],) = sizes_in(b, b.input(name, (), DType.I64))
-        return known[example.node.expr]
-    shape: list[Dim] = []
-    for axis, size in enumerate(example.shape):
-        if isinstance(size, torch.SymInt) and not importer.sizes.is_polynomial(size.node.expr):
-            taken = dims.symbols_in(
-                dim for dim in known.values() if not isinstance(dim, SSAValue | float)
-            )
-            label = dims.input_symbol_name(f"{name}_{axis}")
-            dim = dims.symbol(f"{label}_{len(known)}" if label in taken else label)
-            expression = size.node.expr
-            match list(expression.free_symbols - known.keys()):
-                case [symbol] if (step := expression.coeff(symbol)).is_Integer and step > 0:
-                    rest = importer.sizes.polynomial(expression - step * symbol)
-                    known[symbol] = (dim - rest) // int(step)
-                case _:
-                    known[expression] = dim
-            shape.append(dim)
-        else:
-            shape.append(importer.sizes.dim(size))
-    return b.input(name, shape, dtype_of(example.dtype))
-
-
-def convert_program(program: Program, request: Request) -> ModuleOp:
-    part = _Part(program, request)
-    if not part.outputs:
-        raise GeError("the program has no outputs")
-    fixed, limits = _fixed_sizes(part, request.input_shape)
-    module, signature, symbols = _trace(part, fixed)
-    importer, problems = Importer(), Problems()
-    b, values = importer.b, importer.values
-    placeholders = module.graph.find_nodes(op="placeholder")
-    names = dict(zip(placeholders, [*part.inputs, *part.state]))
-    results = module.graph.output_node().args[0]
-    mutated = {
-        node: next(result for result in results if result.name == output)
-        for output, input in signature.user_inputs_to_mutate.items()
-        for node in placeholders
-        if node.name == input
-    }
-    for node in placeholders[: len(part.inputs)]:
-        values[node] = _declare(importer, names[node], node.meta["val"])
-    given = values.copy()
-    for node in placeholders[: len(part.inputs)]:
-        if isinstance(values[node], SSAValue):  # a size such as 2*s must be even
-            values[node] = b.reshape(
-                values[node], list(map(importer.sizes.dim, node.meta["val"].shape))
-            )
-    for node in placeholders[len(part.inputs) :]:
-        target, array = program.weights[names[node]]
-        if node in mutated:
-            values[node] = b(ops.Variable, b.constant(array), shared_name=target)
-        elif node.users:
-            values[node] = b.constant(array)
-
-    for node in module.graph.nodes:
-        if node.op == "call_function" and not is_arithmetic(node):
-            sources = (n for n in node.all_input_nodes if n.op == "call_function")
-            is_ready = all(n in values or is_arithmetic(n) for n in sources)
-            if is_ready and importer.can_convert(node):
-                with problems.converting(source_name(node), op_name(node)):
-                    importer.convert(node)
-            elif not importer.can_convert(node) and isinstance(
-                node.target, torch._ops.OperatorBase
-            ):
-                problems.add(source_name(node), op_name(node))
-    problems.raise_any()
-
-    outputs: dict[str, Value] = dict(
-        zip(part.outputs, map(importer.value, results[-len(part.outputs) :]))
-    )
-    aliases = [""] * len(outputs)
-    for node, result in mutated.items():
-        if node in given:
-            outputs[f"{names[node]}.updated"] = b.reshape(values[result], given[node].type.shape)
-            aliases.append(names[node])
-        else:
-            b(ops.Assign, values[node], values[result])
-    for symbol, size in symbols.items():
-        name = dims.symbol_name(importer.sizes.dim(size))
-        limit = limits.get(symbol) or _exported_range(program, symbol)
-        if name and not dims.is_runtime_symbol(name) and limit != ANY_SIZE:
-            b.graph.limits = (*b.graph.limits, Limit(name, limit))
-    finished = b.finish(outputs)
-    if any(aliases):
-        b.graph.net_output.aliases = tuple(aliases)
-    return finished
+    def _finish(self) -> ModuleOp:
+        b, traced, value = self.b, self.traced, self.importer.value
+        outputs = {name: value(node) for name, node in traced.outputs.items()}
+        aliases = [""] * len(outputs)
+        for node in traced.state.values():
+            if node in traced.updates:
+                b(ops.Assign, value(node), value(traced.updates[node]))
+        for name, argument in zip(b.graph.names, b.graph.inputs):
+            if update := traced.updates.get(traced.inputs[name]):
+                outputs[f"{name}.updated"] = b.reshape(value(update), argument.type.shape)
+                aliases.append(name)
+        module = b.finish(outputs)
+        if any(aliases):
+            b.graph.net_output.aliases = tuple(aliases)
+        return module

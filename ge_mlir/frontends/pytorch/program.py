@@ -14,6 +14,7 @@ from torch.utils._pytree import TreeSpec
 
 from ge_mlir.core.dtypes import Array
 from ge_mlir.core.errors import unsupported
+from ge_mlir.core.input_shapes import Range
 from ge_mlir.frontends.pytorch.sizes import expression_of
 from ge_mlir.frontends.pytorch.tensors import require_plain, to_array
 
@@ -21,6 +22,14 @@ from ge_mlir.frontends.pytorch.tensors import require_plain, to_array
 class TensorInfo(NamedTuple):
     dtype: torch.dtype
     shape: tuple[sympy.Expr, ...]
+    order: tuple[int, ...]
+    """Of the axes in memory, which decides what the program could take as a view."""
+
+    @staticmethod
+    def of(dtype: torch.dtype, shape: Sequence[sympy.Expr], strides: Sequence[int]) -> TensorInfo:
+        axes = range(len(shape))
+        order = axes if 0 in strides else sorted(axes, key=lambda axis: -strides[axis])
+        return TensorInfo(dtype, tuple(shape), tuple(order))
 
 
 class Tree(NamedTuple):
@@ -95,6 +104,11 @@ class Program:
                 program.ranges[str(symbol)] = int(bounds.lower), high
         return program
 
+    def range_of(self, symbol: sympy.Symbol) -> Range:
+        low, high = self.ranges.get(symbol.name, (0, None))
+        # Tracing takes every size to be at least 2, though what it records holds for 0 and 1 too.
+        return Range(low if low > 2 else 0, -1 if high is None else high)
+
     def _describe(self, name: str, example: Any) -> None:
         sizes = example.shape if isinstance(example, torch.Tensor) else [example]
         for size in sizes:
@@ -102,6 +116,8 @@ class Program:
                 known = size.node.shape_env.backed_var_to_val
                 self.hints |= {s: int(known[s]) for s in size.node.expr.free_symbols if s in known}
         if isinstance(example, torch.Tensor):
-            self.infos[name] = TensorInfo(example.dtype, tuple(map(expression_of, sizes)))
+            strides = example.stride() if example.layout is torch.strided else [0]
+            hints = [getattr(getattr(each, "node", None), "hint", each) or 0 for each in strides]
+            self.infos[name] = TensorInfo.of(example.dtype, list(map(expression_of, sizes)), hints)
         elif isinstance(example, torch.SymInt):
             self.infos[name] = example.node.expr

@@ -75,6 +75,11 @@ def _dtype(code: int) -> torch.dtype:
     return getattr(torch, _DTYPES[code])
 
 
+def _hint(size: Mapping[str, Any]) -> int:
+    kind, content = _only(size)
+    return int(content if kind == "as_int" else (content["hint"] or {}).get("as_int", 0))
+
+
 def _identifier(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
         raise ValueError(f"{name!r} is not a name")
@@ -127,7 +132,8 @@ class _Reader:
         program = Program(module, Tree.of_json(nesting[1]), hints=self.hints)
         for name, meta in graph["tensor_values"].items():
             if None not in (shape := tuple(map(self._size, meta["sizes"]))):
-                program.infos[name] = TensorInfo(_dtype(meta["dtype"]), shape)
+                strides = list(map(_hint, meta["strides"]))
+                program.infos[name] = TensorInfo.of(_dtype(meta["dtype"]), shape, strides)
         for name, size in graph["sym_int_values"].items():
             if (expression := self._size(size)) is not None:
                 program.infos[name] = expression
@@ -142,6 +148,8 @@ class _Reader:
             if kind in _STATE_KINDS:
                 name = spec[f"{kind}_name"]
                 program.weights[node.name] = name, self._weight(name, *stored[name])
+                if program.weights[node.name][1].shape != program.infos[node.name].shape:  # type: ignore[union-attr]
+                    raise ValueError(f"{name!r} has two shapes")
             elif kind == "constant_input":
                 program.constants[node.name] = self._argument(spec["value"], {}, module, 0)
             elif kind != "user_input":
@@ -162,7 +170,7 @@ class _Reader:
             (symbol,) = expression.free_symbols
             offset, step = expression.as_coeff_Add()[0], expression.coeff(symbol)
             if step.is_Integer and step > 0 and expression == step * symbol + offset:
-                self.hints[symbol] = int((content["hint"]["as_int"] - offset) // step)
+                self.hints[symbol] = int((_hint(size) - offset) // step)
         return expression
 
     def _stored(self) -> dict[str, tuple[str, Mapping[str, Any]]]:

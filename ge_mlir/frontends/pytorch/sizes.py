@@ -1,5 +1,6 @@
 """PyTorch's symbolic numbers, which are SymPy expressions, as sizes or as scalar tensors."""
 
+import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, TypeAlias
@@ -28,9 +29,9 @@ _ON_SIZES: dict[str, Callable[..., Dim]] = {
     "Min": dims.minimum,
     "FloorDiv": dims.floordiv,
     "CleanDiv": dims.floordiv,
-    "Mod": lambda x, y: x % y,
-    "PythonMod": lambda x, y: x % y,
-    "Identity": lambda x: x,
+    "Mod": operator.mod,
+    "PythonMod": operator.mod,
+    "Identity": lambda *only: only[0],
 }
 
 # For each function: its op, and the type that it computes in if not that of its arguments.
@@ -126,7 +127,7 @@ class Sizes:
             return self.known[expression]
         if expression.is_Atom:
             kind = bool if expression.is_Boolean else int if expression.is_Integer else float
-            return kind(expression)  # type: ignore[no-any-return]
+            return kind(expression)
         name, args = type(expression).__name__, list(map(self._translate, expression.args))
         if sizes := _all_sizes(args):
             if _is_power(expression):

@@ -185,7 +185,7 @@ def test_ops_without_converters_run_in_eager_with_one_warning():
 
 
 def test_strict_refuses_them():
-    with pytest.raises(BackendCompilerFailed, match="aten.lgamma") as failure:
+    with pytest.raises(BackendCompilerFailed, match=r"aten\.lgamma") as failure:
         compiled(spectrum)(torch.ones(4))
     assert failure.value.inner_exception.status is ge.Status.UNSUPPORTED
 

@@ -118,6 +118,23 @@ def test_a_graph_can_be_cut(linear):
         ge.load(linear, outputs=["nothing"])
 
 
+def test_a_cut_keeps_writes_through_views():
+    def function(x):
+        y = x + 1
+        y[0].zero_()
+        return y.sin(), x.cos()
+
+    x = torch.randn(3)
+    graph = ge.load(export(Function(function), (x,)), outputs=["sin"])
+    assert_matches(run(ge.compile(graph), x), function(x)[0])
+
+
+def test_views_that_rely_on_the_examples_layout(tmp_path):
+    module = Function(lambda x: x.T.view(-1) + x.as_strided((6,), (1,)))
+    x = torch.randn(3, 2).T
+    assert_matches(run(ge.compile(saved(tmp_path / "m.pt2", module, x)), x), module(x))
+
+
 def test_commands_take_a_file(linear, tmp_path):
     x, paths = torch.randn(2, 4), [str(tmp_path / name) for name in ("in.npz", "out.npz")]
     np.savez(paths[0], input=x.numpy())
@@ -145,7 +162,7 @@ def test_pickles_in_a_file_are_not_read(linear):
         "weights_config.json",
         lambda text: text.replace(b'pickle": false', b'pickle": true'),
     )
-    with pytest.raises(ge.GeError, match="'0.weight' is pickled"):
+    with pytest.raises(ge.GeError, match=r"'0\.weight' is pickled"):
         ge.load(linear)
 
 
@@ -165,7 +182,7 @@ def test_text_in_a_file_does_not_run(linear, tmp_path):
         "model.json",
         lambda text: text.replace(b"torch.ops.aten.silu.default", b"torch.load"),
     )
-    with pytest.raises(ge.GeError, match="unsupported ops\n  'torch.load'"):
+    with pytest.raises(ge.GeError, match=r"unsupported ops\n  'torch\.load'"):
         ge.load(linear)
 
 

@@ -17,7 +17,7 @@ from ge_mlir.frontends.pytorch.tensors import dtype_of
 
 def _operands(b: AtenBuilder, *operands: Number) -> list[Value]:
     """The operands in the type that PyTorch computes the node's result in."""
-    dtype = DType.U8 if b.dtype is DType.BOOL else b.dtype
+    dtype: DType = DType.U8 if b.dtype is DType.BOOL else b.dtype
     # Beside 16-bit floats, a number keeps the range and precision of f32.
     if not all(isinstance(x, SSAValue) and x.type.dtype is dtype for x in operands):
         dtype = dtype.arithmetic

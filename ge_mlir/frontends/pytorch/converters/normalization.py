@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-import ml_dtypes
+import numpy as np
 
 from ge_mlir.core import dims
 from ge_mlir.core.dims import Dim
@@ -52,7 +52,7 @@ def rms_norm(
     b: AtenBuilder, x: Value, shape: Sequence[Dim], scale: Any, epsilon: float | None
 ) -> Value:
     if epsilon is None:
-        epsilon = float(ml_dtypes.finfo(b.dtype.arithmetic.numpy).eps)
+        epsilon = float(np.finfo(b.dtype.arithmetic.numpy).eps)
     scale = b.filled(1, tuple(shape)) if scale is None else scale
     return b(ops.RmsNorm, *_alike(b, x, scale), epsilon=epsilon)
 

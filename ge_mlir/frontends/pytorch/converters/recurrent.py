@@ -9,33 +9,28 @@ from ge_mlir.dialects.ascend import AscendOp, Value, ops
 from ge_mlir.frontends.layers import recurrent, tensors
 from ge_mlir.frontends.pytorch.table import AtenBuilder, converts
 
-Layer: TypeAlias = Callable[..., Sequence[Value]]
-"""From the builder, x, the weights, the biases, the states and `reverse`: y and the new states."""
+Layer: TypeAlias = Callable[[AtenBuilder, Value, Any, Any, bool], Sequence[Value]]
+"""From x, the parameters, the states and whether to go backwards: y, and then the new states."""
 
 
-def _sum(b: AtenBuilder, biases: Sequence[Value]) -> Value | None:
-    return b(ops.Add, *biases) if biases else None
+def _summed(b: AtenBuilder, parameters: Sequence[Value]) -> tuple[Value, Value, Value | None]:
+    return parameters[0], parameters[1], b(ops.Add, *parameters[2:]) if parameters[2:] else None
 
 
-def _lstm(b: AtenBuilder, x: Value, weights: Any, biases: Any, states: Any, reverse: bool) -> Any:
-    return recurrent.lstm(b, x, *weights, _sum(b, biases), *states, reverse=reverse)
+def _lstm(b: AtenBuilder, x: Value, parameters: Any, states: Any, reverse: bool) -> Sequence[Value]:
+    return recurrent.lstm(b, x, *_summed(b, parameters), states[0], states[1], reverse=reverse)
 
 
-def _gru(b: AtenBuilder, x: Value, weights: Any, biases: Any, states: Any, reverse: bool) -> Any:
-    return recurrent.gru(b, x, *weights, *(biases or (None, None)), *states, reverse=reverse)
+def _gru(b: AtenBuilder, x: Value, parameters: Any, states: Any, reverse: bool) -> Sequence[Value]:
+    w, r, w_bias, r_bias, *_ = *parameters, None, None
+    return recurrent.gru(b, x, w, r, w_bias, r_bias, states[0], reverse=reverse)
 
 
 def _rnn(
-    op: type[AscendOp],
-    b: AtenBuilder,
-    x: Value,
-    weights: Any,
-    biases: Any,
-    states: Any,
-    reverse: bool,
-) -> Any:
-    bias, activation = _sum(b, biases), partial(b, op)
-    return recurrent.rnn(b, x, *weights, bias, *states, reverse=reverse, activation=activation)
+    op: type[AscendOp], b: AtenBuilder, x: Value, parameters: Any, states: Any, reverse: bool
+) -> Sequence[Value]:
+    weights = _summed(b, parameters)
+    return recurrent.rnn(b, x, *weights, states[0], reverse=reverse, activation=partial(b, op))
 
 
 def _stacked(
@@ -52,7 +47,7 @@ def _stacked(
         outputs = []
         for number in range(first, first + directions):
             own = parameters[number * count : (number + 1) * count]
-            y, *states = layer(b, x, own[:2], own[2:], starts[number], number > first)
+            y, *states = layer(b, x, own, starts[number], number > first)
             outputs.append(y)
             ends.append(states)
         x = b.concat(outputs, 2)

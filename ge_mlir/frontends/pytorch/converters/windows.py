@@ -150,12 +150,13 @@ def _interpolated(
 
 
 _ANTIALIASED = {"antialias": True, "exclude_outside": True}
-for _names, _how in {
+_INTERPOLATIONS: dict[str, dict[str, Any]] = {
     "upsample_linear1d.vec upsample_bilinear2d.vec upsample_trilinear3d.vec": {"mode": "linear"},
     "upsample_bicubic2d.vec": {"mode": "cubic"},
     "_upsample_bilinear2d_aa.vec": {"mode": "linear", **_ANTIALIASED},
     "_upsample_bicubic2d_aa.vec": {"mode": "cubic", "cubic_a": -0.5, **_ANTIALIASED},
-}.items():
+}
+for _names, _how in _INTERPOLATIONS.items():
     converts(_names)(partial(_interpolated, _how))
 
 
