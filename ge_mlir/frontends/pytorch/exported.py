@@ -14,7 +14,8 @@ from ge_mlir.core.dims import Dim, format_shape
 from ge_mlir.core.dtypes import DType
 from ge_mlir.core.errors import GeError, quote_names, unsupported
 from ge_mlir.core.input_shapes import ANY_SIZE, InputShapes, Range
-from ge_mlir.dialects.ascend import Value, ops
+from ge_mlir.dialects.ascend import Value
+from ge_mlir.dialects.ascend.ops.state import Assign, Variable
 from ge_mlir.dialects.signature import Limit
 from ge_mlir.frontends.layers.tensors import sizes_in
 from ge_mlir.frontends.nodes import Problems
@@ -72,7 +73,7 @@ class _Conversion:
         for name, node in traced.state.items():
             target, array = self.program.weights[name]
             if node in traced.updates:
-                values[node] = b(ops.Variable, b.constant(array), shared_name=target)
+                values[node] = b(Variable, b.constant(array), shared_name=target)
             elif node.users:
                 values[node] = b.constant(array)
         for node in traced.graph.nodes:
@@ -132,7 +133,7 @@ class _Conversion:
         aliases = [""] * len(outputs)
         for node in traced.state.values():
             if node in traced.updates:
-                b(ops.Assign, value(node), value(traced.updates[node]))
+                b(Assign, value(node), value(traced.updates[node]))
         for name, argument in zip(b.graph.names, b.graph.inputs):
             if update := traced.updates.get(traced.inputs[name]):
                 outputs[f"{name}.updated"] = b.reshape(value(update), argument.type.shape)
