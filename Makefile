@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 
-.PHONY: run test lint test-unit test-lit test-models test-frameworks fixtures bench format
+.PHONY: run test lint test-unit test-lit test-models test-torch-zoo test-frameworks fixtures bench format
 
 run: $(VENV)/.has-package
 	$(VENV)/bin/ge-run --demo
@@ -23,6 +23,9 @@ test-lit: $(VENV)/.has-dev
 test-models: $(VENV)/.has-dev $(VENV)/.has-models
 	$(VENV)/bin/pytest -q test/models
 
+test-torch-zoo: $(VENV)/.has-dev $(VENV)/.has-models
+	GE_REAL_MODELS=1 $(VENV)/bin/pytest -q test/models/pytorch/test_models.py
+
 test-frameworks: $(VENV)/.has-dev
 	PYTHONPATH=test $(VENV)/bin/python -m frameworks.compare
 
@@ -31,6 +34,7 @@ fixtures: $(VENV)/.has-dev
 
 bench: $(VENV)/.has-dev $(VENV)/.has-models
 	$(VENV)/bin/python -m benchmarks.latency
+	$(VENV)/bin/python -m benchmarks.pytorch
 
 format: $(VENV)/.has-dev
 	$(VENV)/bin/ruff check --fix-only .
