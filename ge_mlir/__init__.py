@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ge_mlir.api.summary import Summary
     from ge_mlir.api.tensor_data import Placement, TensorData
     from ge_mlir.api.tensors import GraphTensor, Tensor, TensorDesc
+    from ge_mlir.diagnose.report import Report, report
 
 # Imported on first use, so that a tool which needs only the dialects does not wait for LLVM.
 _HOMES = {
@@ -23,6 +24,7 @@ _HOMES = {
     "GraphTensor": "api.tensors",
     "Model": "api.model",
     "Placement": "api.tensor_data",
+    "Report": "diagnose.report",
     "Summary": "api.summary",
     "Tensor": "api.tensors",
     "TensorData": "api.tensor_data",
@@ -33,6 +35,7 @@ _HOMES = {
     "compile": "api.model",
     "load": "api.graph",
     "load_model": "api.model",
+    "report": "diagnose.report",
 }
 _MODULES = ("acl", "es", "extend")
 
@@ -44,6 +47,7 @@ __all__ = [
     "GraphTensor",
     "Model",
     "Placement",
+    "Report",
     "Status",
     "Summary",
     "Tensor",
@@ -59,6 +63,7 @@ __all__ = [
     "extend",
     "load",
     "load_model",
+    "report",
 ]
 
 

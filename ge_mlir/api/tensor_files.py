@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from ge_mlir.api.input_files import read_inputs as read_inputs
 from ge_mlir.api.model import Model
 from ge_mlir.core import dims
 from ge_mlir.core.dtypes import Array, DType
@@ -40,7 +39,7 @@ def random_arrays(
     A symbolic size is 1 on the first axis, where it is likely a batch, and 16 elsewhere.
     """
     generator = np.random.default_rng(seed)
-    sizes = dict(*signature.gears[:1])
+    sizes: dict[str, int] = dict(*signature.gears[:1])
     for type in signature.types.values():
         for axis, dim in enumerate(type.shape):
             for symbol in dims.symbols_in([dim]):

@@ -64,5 +64,5 @@ def parse_chip(value: object) -> str:
         if re.fullmatch(pattern, text, re.IGNORECASE):
             if pattern != name:
                 warnings.warn(f"there is no profile of {text}; using {name}'s", GeWarning, 2)
-            return name
+            return str(name)
     raise GeError(f"{value!r} is not a known value", f"use one of {', '.join(CHIPS)}")

@@ -11,8 +11,9 @@ from ge_mlir.core.dtypes import Array, DType
 from ge_mlir.core.errors import GeError, quote_names
 from ge_mlir.core.gears import gears_in
 from ge_mlir.core.input_shapes import Range
-from ge_mlir.dialects.exe.base import BufferType
+from ge_mlir.dialects.ascend.ops.structure import Graph
 from ge_mlir.dialects.exe.frames import Main
+from ge_mlir.dialects.shapes import ShapedType
 from ge_mlir.runtime.memory import address_of
 
 Inputs: TypeAlias = Mapping[str, Any] | Sequence[Any] | Array
@@ -22,12 +23,14 @@ _PLAIN = 0x101
 
 
 class Signature:
-    def __init__(self, main: Main) -> None:
-        self.types = dict(zip(main.input_names, (value.type for value in main.inputs)))
+    def __init__(self, main: Main | Graph) -> None:
+        types: list[ShapedType] = [value.type for value in main.inputs]
+        self.types = dict(zip(main.input_names, types))
         self.limits = dict(main.limits)
         self.gears = gears_in(self.limits)
         self._dtypes = [type.dtype.numpy for type in self.types.values()]
-        self._updated = [(n, name) for n, name in enumerate(self.types) if name in main.aliases]
+        aliases = main.aliases if isinstance(main, Main) else ()
+        self._updated = [(n, name) for n, name in enumerate(self.types) if name in aliases]
 
     def arrays(self, inputs: Inputs) -> list[Array]:
         """The inputs in order, as contiguous arrays of the right element types."""
@@ -112,14 +115,14 @@ class Signature:
         )
 
 
-def _misshapen(name: str, shape: tuple[int, ...], type: BufferType, hint: str | None) -> GeError:
+def _misshapen(name: str, shape: tuple[int, ...], type: ShapedType, hint: str | None) -> GeError:
     expected = format_shape(type.shape)
     return GeError(
         f"input {name!r} has shape {format_shape(shape)}; the model expects {expected}", hint
     )
 
 
-def _cure(shape: tuple[int, ...], type: BufferType) -> str | None:
+def _cure(shape: tuple[int, ...], type: ShapedType) -> str | None:
     def fits(candidate: tuple[int, ...]) -> bool:
         pairs = zip(type.shape, candidate)
         return len(candidate) == type.rank and all(
@@ -134,7 +137,7 @@ def _cure(shape: tuple[int, ...], type: BufferType) -> str | None:
     return None
 
 
-def _from_raw(name: str, data: bytes, type: BufferType) -> Array:
+def _from_raw(name: str, data: bytes, type: ShapedType) -> Array:
     """Raw bytes have the model's own type, and their number can tell one size that varies."""
     if len(free := [dim for dim in type.shape if not isinstance(dim, int)]) > 1:
         message = f"input {name!r} is raw data, which cannot tell the sizes {format_shape(free)}"
@@ -149,7 +152,7 @@ def _from_raw(name: str, data: bytes, type: BufferType) -> Array:
         raise GeError(message, "raw data must have the model's element type and shape") from None
 
 
-def _converted(name: str, given: Any, expected: BufferType) -> Array:
+def _converted(name: str, given: Any, expected: ShapedType) -> Array:
     dtype = expected.dtype
     if isinstance(given, bytes):
         given = _from_raw(name, given, expected)

@@ -4,14 +4,18 @@ import argparse
 import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 
+from ge_mlir.api.graph import Graph, load
+from ge_mlir.api.input_files import read_inputs
 from ge_mlir.api.model import Model, build
-from ge_mlir.api.tensor_files import random_inputs, read_inputs, write_outputs
+from ge_mlir.api.tensor_files import random_inputs, write_outputs
 from ge_mlir.core.dims import format_shape
 from ge_mlir.core.dtypes import Array, DType
+from ge_mlir.core.errors import GeError
+from ge_mlir.diagnose.dump import exposing
+from ge_mlir.diagnose.trace import write_trace
 from ge_mlir.runtime.inputs import Inputs
 from ge_mlir.tools import command
 from ge_mlir.tools.demo import run_demo
@@ -37,18 +41,27 @@ def _benchmark(model: Model, inputs: Inputs, progress: Callable[[str], object]) 
     return f"latency: median {median:.3f} ms, best {min(times):.3f} ms, {len(times)} runs"
 
 
+def _exposed(args: argparse.Namespace, keywords: Mapping[str, object]) -> Graph:
+    try:
+        return exposing(load(args.model, input_shape=keywords.get("input_shape")), args.dump)
+    except GeError as error:
+        raise error.within("--dump") from None
+
+
 def _job(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
     if args.demo == (args.model is not None):
         parser.error("give a model, or --demo")
     keywords = command.option_keywords(parser, args)
     if args.demo:
-        if args.input or args.output or args.benchmark:
-            parser.error("--demo takes no --input, --output or --benchmark")
+        if args.input or args.output or args.benchmark or args.profile or args.dump:
+            parser.error("--demo takes no --input, --output, --benchmark, --profile or --dump")
         run_demo(keywords)
         return
-    command.refuse_overwriting(parser, args.output, args.model, args.input)
-    inputs = read_inputs(Path(args.input)) if args.input else None
+    written = [args.output, args.profile, args.dump and args.dump_to]
+    command.refuse_clashes(parser, written, args.model, *command.input_files(args))
+    inputs = read_inputs(*args.input) if args.input else None
     with command.progress() as progress:
+        exposed = _exposed(args, keywords) if args.dump else None
         model = build(args.model, keywords, progress)
         if inputs is None:
             inputs = random_inputs(model, args.seed)
@@ -57,6 +70,12 @@ def _job(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
             )
         progress("running")
         outputs = model.run(inputs)
+        if args.profile:  # a second run, so that nothing in it is done for the first time
+            with model._executor.profiled() as spans:
+                model.run(inputs)
+            write_trace(args.profile, spans)
+        if exposed:
+            write_outputs(args.dump_to, build(exposed, keywords, progress).run(inputs))
         latency = _benchmark(model, inputs, progress) if args.benchmark else None
     if args.output:
         write_outputs(args.output, outputs)
@@ -71,16 +90,19 @@ def _job(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     parser = command.new_parser("ge-run", "Run a model on the emulated NPU.")
     parser.add_argument("model", nargs="?", help="a model file, a .gem file or IR text")
-    parser.add_argument("-i", "--input", metavar="IN.npz", help="default: random inputs")
+    command.add_input_flags(parser)
     parser.add_argument("-o", "--output", metavar="OUT.npz", help="where to write the outputs")
-    parser.add_argument("--seed", type=_natural, default=0, help="of the random inputs")
     parser.add_argument("--benchmark", action="store_true", help="time repeated runs")
+    parser.add_argument("--profile", metavar="OUT.json", help="write a Chrome trace, for Perfetto")
+    parser.add_argument(
+        "--dump",
+        action="append",
+        metavar="NODE",
+        help="write this node's tensors; may be repeated, and takes patterns such as 'conv*'",
+    )
+    parser.add_argument(
+        "--dump-to", metavar="OUT.npz", default="dump.npz", help="default: dump.npz"
+    )
     parser.add_argument("--demo", action="store_true", help="run the bundled digit classifier")
     command.add_option_flags(parser)
     return command.run_command(parser, _job, argv)
-
-
-def _natural(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
-    return int(text)

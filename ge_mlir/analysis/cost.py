@@ -1,0 +1,173 @@
+"""The work in a kernel, as an Ascend core would count it.
+
+It is read from the ops' scalar formulas, so a new op needs no entry here.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from xdsl.ir import Block
+
+from ge_mlir.analysis.op_families import is_cube_work, only_moves
+from ge_mlir.core import dims
+from ge_mlir.core.dims import Bindings, Dim
+from ge_mlir.core.formats import C0
+from ge_mlir.dialects.ascend import AscendOp, Value, ops
+from ge_mlir.dialects.ascend.base import Literal, NotNative
+from ge_mlir.dialects.ascend.formula import MATH_FUNCTIONS, Axis, Index, Position, Scalar, nodes
+
+_VECTOR_BYTES = 256
+"""What a vector unit takes in a cycle."""
+_CUBE_CYCLES = {1: 0.5, 2: 1.0, 4: 4.0, 8: 16.0}
+"""For a 16 x 16 x 16 block, by the size of an element."""
+_THIN_CHANNELS = 4
+"""A first layer's few channels are padded to this, and not to a block."""
+_FREE = ("load", "constant", "index", "checked", "kept", "cast")
+_COSTLY, _COSTLY_CYCLES = (*MATH_FUNCTIONS, "pow", "div"), 4
+
+
+@dataclass
+class Work:
+    """Cycles are those of one core that does it all, padding included."""
+
+    cube_cycles: float = 0
+    vector_cycles: float = 0
+    products: int = 0
+    """Multiplications on the cube, without padding."""
+    reduced_products: int = 0
+    """Those of them whose operands have at most 16 bits."""
+    tasks: int = 0
+    """The chip's kernels. It would not fuse two products, reductions or transposes as we may."""
+    spills: list[int] = field(default_factory=list)
+    """The bytes of each tensor that passes between those kernels."""
+    reads: list[int] = field(default_factory=list)
+    """The bytes read of each input."""
+
+
+def size_of(dim: Dim, bindings: Bindings) -> int:
+    """A size that no run has bound, such as one inside an untaken branch, counts as 1."""
+    return dims.evaluate(dim, dict.fromkeys(dims.symbols_in([dim]), 1) | dict(bindings))
+
+
+def _padded(size: int, block: int = C0) -> int:
+    return -(-size // block) * block
+
+
+class _Leaves:
+    """Stands for an op's operands, and remembers only which element is read."""
+
+    def __call__(self, value: Value, position: Position) -> Scalar:
+        return Scalar("load", value.type.dtype, detail=position)
+
+    def padded(self, value: Value, position: Position, axes: Sequence[int], fill: Scalar) -> Scalar:
+        return self(value, position)
+
+
+class _Counter:
+    def __init__(self, bindings: Bindings) -> None:
+        self.bindings, self.work = bindings, Work()
+
+    def size(self, dim: Dim) -> int:
+        return size_of(dim, self.bindings)
+
+    def stored(self, value: Value) -> int:
+        return self.size(dims.product(value.type.storage_shape))
+
+    def points(self, axes: Iterable[Axis]) -> int:
+        return math.prod(self.size(axis.extent) for axis in axes)
+
+    def count(self, op: AscendOp) -> None:
+        floats = [v.type.dtype.size for v in (*op.tensors, op.y) if v.type.dtype.is_float]
+        cycles_per_element = max(floats, default=op.y.type.dtype.size) / _VECTOR_BYTES
+        elements = sum(self.stored(value) for value in op.outputs)
+        position = tuple(Index.of(Axis(size)) for size in op.y.type.shape)
+        formula: list[Scalar] = []
+        if not (only_moves(op) or len(op.results) > 1 or op.is_data_dependent):
+            with suppress(NotNative):
+                formula = list(nodes(op.element(position, _Leaves())))
+        spans = _spans(formula)
+        if is_cube_work(op) and (folds := [n for n in formula if n.kind in ("contract", "reduce")]):
+            self.count_product(op, folds[0], spans)
+            return
+        instructions = 0
+        for node in formula:
+            if node.kind not in _FREE:
+                axes = spans[node].union(*(spans[arg] for arg in node.args))
+                instructions += self.points(axes) * (_COSTLY_CYCLES if node.kind in _COSTLY else 1)
+        padding = elements / max(self.size(op.y.type.size), 1)
+        self.work.vector_cycles += max(instructions * padding, elements) * cycles_per_element
+
+    def count_product(
+        self, op: AscendOp, fold: Scalar, spans: dict[Scalar, frozenset[Axis]]
+    ) -> None:
+        if fold.kind == "contract":
+            reduction, column = fold.detail
+            groups = self.size(reduction.group.extent) if reduction.group else 1
+            channels, *taps = (self.size(axis.extent) for axis in reduction.axes)
+            is_thin = bool(taps) and channels <= _THIN_CHANNELS
+            depth = _padded(_padded(channels, _THIN_CHANNELS if is_thin else C0) * math.prod(taps))
+            outer = spans[fold] - {column, reduction.group}
+            # A convolution's rows are all its pixels, but FRACTAL_NZ pads each matrix by itself.
+            rows = self.points(outer) if taps else self.size(op.y.type.shape[-2])
+            batch = self.points(outer) // max(rows, 1)
+            columns = groups * _padded(self.size(column.extent) // groups)
+            blocks = batch * _padded(rows) * columns * depth
+        else:  # depthwise: each block of channels is multiplied by a diagonal matrix
+            reduction = fold.detail
+            blocks = self.stored(op.y) * self.points(reduction.axes) * C0
+        element_size = op.tensors[0].type.dtype.size
+        products = self.size(op.y.type.size) * self.points(reduction.axes)
+        self.work.cube_cycles += blocks / C0**3 * _CUBE_CYCLES[element_size]
+        self.work.products += products
+        self.work.reduced_products += products if element_size <= 2 else 0
+
+    def bytes_read(self, argument: Value) -> int:
+        """A gather or a slice reads no more than it gives."""
+        whole = self.size(argument.type.byte_size)
+        users = [use.operation for use in argument.uses]
+        parts = (
+            self.size(user.y.type.byte_size)
+            if isinstance(user, AscendOp) and only_moves(user)
+            else whole
+            for user in users
+        )
+        return min(whole, sum(parts))
+
+
+def _spans(formula: list[Scalar]) -> dict[Scalar, frozenset[Axis]]:
+    """The loop axes along which each node varies."""
+    spans: dict[Scalar, frozenset[Axis]] = {}
+    for node in formula:
+        span = frozenset[Axis]().union(*(spans[arg] for arg in node.args))
+        if node.kind in ("load", "index"):
+            indices = node.detail if node.kind == "load" else (node.detail,)
+            span |= {axis for index in indices for axis, _ in index.terms if isinstance(axis, Axis)}
+        elif node.kind in ("reduce", "contract"):
+            span -= set((node.detail if node.kind == "reduce" else node.detail[0]).axes)
+        spans[node] = span
+    return spans
+
+
+def _is_task(op: AscendOp) -> bool:
+    return op.fusion not in ("elementwise", "view") or isinstance(op, ops.Transpose)
+
+
+def work_in(kernel: Block, bindings: Bindings) -> Work:
+    counter = _Counter(bindings)
+    body = [
+        op
+        for op in kernel.walk()
+        if isinstance(op, AscendOp) and op.results and not op.regions
+        if not isinstance(op, Literal | ops.Reshape)
+    ]
+    for op in body:
+        counter.count(op)
+    tasks, work = list(filter(_is_task, body)), counter.work
+    work.tasks = max(len(tasks), 1)
+    work.spills = [counter.size(op.y.type.byte_size) for op in tasks[:-1]]
+    work.reads = list(map(counter.bytes_read, ops.arguments(kernel)))
+    return work

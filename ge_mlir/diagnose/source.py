@@ -1,0 +1,111 @@
+"""Getting a model and its inputs into the form that a report studies."""
+
+import warnings
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ge_mlir.api.graph import Graph
+from ge_mlir.api.sources import read_source
+from ge_mlir.api.tensor_files import random_arrays
+from ge_mlir.core.chips import CHIPS, Chip
+from ge_mlir.core.dtypes import Array
+from ge_mlir.core.errors import GeError, GeWarning, Status, format_bytes
+from ge_mlir.core.options import Options
+from ge_mlir.dialects.ascend import AscendOp, ops
+from ge_mlir.dialects.ascend.base import Literal
+from ge_mlir.dialects.ascend.folding import constant_array
+from ge_mlir.dialects.ascend.ops.state import VARIABLE_PREFIX, Variable
+from ge_mlir.dialects.ascend.ops.structure import graph_in
+from ge_mlir.dialects.exe.frames import is_lowered
+from ge_mlir.dialects.locations import location_of, names_in
+from ge_mlir.frontends.request import Request
+from ge_mlir.runtime.inputs import Inputs, Signature
+from ge_mlir.transforms.graph.canonicalize import Canonicalize
+from ge_mlir.transforms.graph.dce import Dce
+from ge_mlir.transforms.graph.inline import Inline
+from ge_mlir.transforms.graph.lift_variables import LiftVariables
+from ge_mlir.transforms.graph.set_input_shapes import SetInputShapes
+from ge_mlir.transforms.passes import Compilation
+from ge_mlir.transforms.pipelines import Prepare
+
+
+@dataclass(frozen=True)
+class Source:
+    """A model without variables, and `options` that fix its shapes to those of `inputs`."""
+
+    module: ModuleOp
+    inputs: dict[str, Array]
+    options: Options
+
+    def unfused(self) -> ops.Graph:
+        """The graph without what any compiler would remove, but with nothing fused."""
+        module = self.module.clone()
+        Compilation(self.options).run([Prepare(), Canonicalize(), Dce()], module)
+        return graph_in(module)
+
+
+def read(model: Any, inputs: Inputs | None, seed: int, options: Options) -> Source:
+    if isinstance(model, Graph):
+        module = model.module.clone()
+    else:
+        module = read_source(model, Request(input_shape=options.input_shape))
+    if is_lowered(module):
+        hint = "give the model that it was made from, whose nodes are not fused yet"
+        raise GeError(f"'{model}' is already compiled, so it cannot be reported on", hint)
+    Compilation(options).run([Inline(), LiftVariables(), SetInputShapes()], module)
+    state, graph = _take_variables(module), graph_in(module)
+    _name_ops(graph)
+    for number, op in enumerate(op for op in graph.walk() if isinstance(op, ops.RandomOp)):
+        op.seed = op.seed or number + 1  # so that every run draws the same numbers
+    signature = Signature(graph)
+    if inputs is None:
+        message = "the inputs are random, which proves little: overflow depends on real data"
+        warnings.warn(message, GeWarning, stacklevel=3)
+        inputs = random_arrays(signature, seed, partial(_require_room, CHIPS[options.soc_version]))
+    state = {name: value for name, value in state.items() if name in signature.types}
+    if isinstance(inputs, Mapping):
+        inputs = {**inputs, **state}
+    elif state:
+        inputs = [*(inputs if isinstance(inputs, list | tuple) else [inputs]), *state.values()]
+    arrays = dict(zip(graph.input_names, signature.arrays(inputs)))
+    shapes = {name: array.shape for name, array in arrays.items()}
+    signature.bind(list(shapes.values()))
+    fixed = replace(options, dynamic_batch_size=(), dynamic_image_size=(), dynamic_dims=())
+    return Source(module, arrays, replace(fixed, input_shape=shapes))
+
+
+def _require_room(chip: Chip, size: int) -> None:
+    if size > chip.memory_size:
+        message = f"its {format_bytes(size)} exceed the memory of {chip.name}"
+        raise GeError(message, status=Status.MEMALLOC_FAILED)
+
+
+def _take_variables(module: ModuleOp) -> dict[str, Array]:
+    """Remove the lifted variables' declarations, and give their first values as inputs."""
+    declared = [op for op in module.body.ops if isinstance(op, Variable)]
+    state = {
+        VARIABLE_PREFIX + op.shared_name: first
+        for op in declared
+        if (first := constant_array(op.initial)) is not None
+    }
+    for op in declared:
+        module.body.block.erase_op(op)
+    return state
+
+
+def _name_ops(graph: ops.Graph) -> None:
+    counts: Counter[str] = Counter()
+    for op in graph.body.walk():
+        computes = isinstance(op, AscendOp) and op.results and not isinstance(op, Literal)
+        if computes and not names_in(op.location):
+            kind = op.name.removeprefix("ascend.")
+            counts[kind] += 1
+            op.location = location_of([f"unnamed {kind} {counts[kind]}"])
+    if counts:
+        message = f"{counts.total()} nodes have no name; name them before you use a keep list"
+        warnings.warn(message, GeWarning, stacklevel=4)

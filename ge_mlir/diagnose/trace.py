@@ -1,0 +1,36 @@
+"""A run as a Chrome trace, which Perfetto opens."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ge_mlir.analysis.accesses import HOST
+from ge_mlir.core.files import PathLike, write_atomically
+from ge_mlir.dialects.locations import names_in
+from ge_mlir.runtime.profiler import Span
+
+
+def _events(spans: Sequence[Span]) -> Iterator[dict[str, Any]]:
+    title = {"name": "emulated NPU (times are the host's)"}
+    yield {"ph": "M", "name": "process_name", "pid": 0, "tid": 0, "args": title}
+    for stream in sorted({span.stream for span in spans}):
+        row = {"name": "host" if stream == HOST else f"stream {stream}"}
+        yield {"ph": "M", "name": "thread_name", "pid": 0, "tid": stream - HOST, "args": row}
+    origin = min((span.start for span in spans), default=0)
+    for span in sorted(spans, key=lambda span: span.start):
+        nodes = names_in(span.launch.location)
+        yield {
+            "ph": "X",
+            "name": ", ".join(nodes) or span.name,
+            "cat": span.engine,
+            "pid": 0,
+            "tid": span.stream - HOST,
+            "ts": (span.start - origin) / 1e3,
+            "dur": (span.end - span.start) / 1e3,
+            "args": {"kernel": span.name, "nodes": nodes},
+        }
+
+
+def write_trace(path: PathLike, spans: Sequence[Span]) -> None:
+    with write_atomically(path) as file:
+        file.write(json.dumps({"traceEvents": list(_events(spans))}).encode())

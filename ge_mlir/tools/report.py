@@ -1,0 +1,74 @@
+"""ge-report: is a model ready for Ascend?"""
+
+import argparse
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from ge_mlir.api.input_files import read_inputs
+from ge_mlir.diagnose.report import TOLERANCE, make_report
+from ge_mlir.tools import command
+
+_NOT_READY = 3
+
+
+def _cosine(text: str) -> float:
+    if not 0 < (value := float(text)) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a cosine between 0 and 1")
+    return value
+
+
+def _choose_files(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
+    """Fill in the default names, and find what is wrong with them before the work is done."""
+    if not (args.output or args.json):
+        stem = Path(os.path.abspath(args.model)).stem
+        args.output, args.json = f"{stem}.report.html", f"{stem}.report.json"
+    beside = args.output or args.json
+    if not args.keep_list and (os.path.isfile(beside) or not os.path.exists(beside)):
+        args.keep_list = f"{os.path.splitext(beside)[0]}.keep_dtype.cfg"
+    command.refuse_clashes(
+        parser, [args.output, args.json, args.keep_list], args.model, *command.input_files(args)
+    )
+
+
+def _job(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
+    keywords, wants_list = command.option_keywords(parser, args), bool(args.keep_list)
+    _choose_files(parser, args)
+    inputs = read_inputs(*args.input) if args.input else None
+    with command.progress() as progress:
+        report = make_report(args.model, inputs, args.tolerance, args.seed, keywords, progress)
+    written = []
+    if args.output:
+        report.save_html(args.output)
+        written.append(f"page: {args.output}")
+    if args.json:
+        report.save_json(args.json)
+        written.append(f"JSON: {args.json}")
+    if args.keep_list and (report.keep_fp32 or wants_list):
+        report.save_keep_list(args.keep_list)
+        written.append(f"file for --keep_dtype: {args.keep_list}")
+    print(report, *written, sep="\n")
+    return 0 if report.ready else _NOT_READY
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    description = (
+        "Find out whether a model will work on Ascend and, if not, where it breaks and the cure. "
+        "The precision is fp16 unless given, as in ATC. Exit status 3 means not ready."
+    )
+    parser = command.new_parser("ge-report", description)
+    add = parser.add_argument
+    add("model", help="a model file, or IR text")
+    command.add_input_flags(parser)
+    add("-o", "--output", metavar="OUT.html", help="the page (default: MODEL.report.html)")
+    add("--json", metavar="OUT.json", help="the data (default, without -o: MODEL.report.json)")
+    add("--keep-list", metavar="OUT.cfg", help="the cure (default: OUT.keep_dtype.cfg, if needed)")
+    add(
+        "--tolerance",
+        type=_cosine,
+        default=TOLERANCE,
+        metavar="COSINE",
+        help=f"how close to fp32 each output must be (default: {TOLERANCE})",
+    )
+    command.add_option_flags(parser)
+    return command.run_command(parser, _job, argv)

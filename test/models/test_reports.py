@@ -1,0 +1,21 @@
+import numpy as np
+from support.onnx_models import oracle
+
+import ge_mlir as ge
+from benchmarks import zoo
+from ge_mlir.diagnose.metrics import difference
+
+
+def test_resnet50_is_clean():
+    found = ge.report(zoo.resnet50(), zoo.images(1), soc_version="Ascend310P3")
+    assert (found.ready, found.overflow, found.keep_fp32) == (True, [], [])
+
+
+def test_minilm_has_only_its_mask_clamped_and_agrees_with_the_oracle_as_reported():
+    inputs = zoo.tokens(2, 24)
+    data = ge.report(zoo.minilm(), inputs).to_dict()
+    assert data["ready"]
+    assert data["clamped"] == ["/Mul"]
+    (actual,) = ge.compile(zoo.minilm(), precision="fp16").run(inputs).values()
+    error = difference(oracle(zoo.minilm(), inputs)[0], actual).error
+    np.testing.assert_allclose([row["error"] for row in data["outputs"]], error, rtol=0.3)
