@@ -35,6 +35,8 @@ def check(program: Program) -> None:
     rules, main = _Rules(program), program.main
     rules.block(program.init.body, set(), program.init, None)
     rules.block(main.body, _bare_symbols(main.body), main, None)
+    regions = sum(isinstance(op, memory.AllocWeights) for op in program.init.body.ops)
+    require(regions <= 1, "exe.init has one exe.alloc_weights for all weights")
     for value in program.init.yielded:
         require(not isinstance(value.owner, memory.Alias), "exe.init cannot yield a view")
     for op in program.deinit.body.ops:

@@ -37,6 +37,8 @@ class Stage:
     axes: tuple[Axis, ...]
     value: Scalar
     target: Element
+    in_order: tuple[Axis, ...] = ()
+    """Axes along which stores may meet, and so must be made one after the other."""
 
     @cached_property
     def _products(self) -> tuple[Scalar | None, Scalar | None]:
@@ -136,6 +138,22 @@ def _stage(value: Value, buffer: int, type: TensorType, start: Sequence[Dim]) ->
     return stage
 
 
+def _scatter_stage(scatter: ops.Scatter, buffer: int) -> Stage:
+    """Stores the updates, into a buffer that already holds x."""
+    axes, read, type = tuple(map(Axis, scatter.updates.type.shape)), _Reader(), scatter.y.type
+    position = tuple(map(Index.of, axes))
+    target = Element(buffer, type, scatter.destination(position, read))
+    value = read(scatter.updates, position)
+    if scatter.reduction != "none":
+        if type.dtype.arithmetic is not type.dtype or type.dtype is DType.BOOL:
+            raise NotNative(f"it combines updates of {type.dtype}")
+        if not (isinstance(scatter.indices, BlockArgument) and load(target).args):
+            raise NotNative("it combines all its updates in one place")
+        value = Scalar(scatter.reduction, type.dtype, (load(target), value))
+    stored = Scalar("placed", type.dtype, (value, *load(target).args))
+    return Stage(axes, stored, target, tuple(axes[axis] for axis in scatter.meeting_axes))
+
+
 def stages_of(kernel: Block) -> list[Stage]:
     """The loops that compute the kernel's results. Raises `NotNative` if there are none."""
     if not all(op.is_pure for op in list(kernel.ops)[:-1] if isinstance(op, AscendOp)):
@@ -145,6 +163,10 @@ def stages_of(kernel: Block) -> list[Stage]:
         if result.type.format in (Format.FRACTAL_Z, Format.FRACTAL_NZ):
             raise NotNative("only constants are converted to a weight format natively")
         start: list[Dim] = [0] * result.type.rank
+        if isinstance(scatter := result.owner, ops.Scatter):
+            copy = _stage(scatter.x, buffer, result.type, start)
+            stages += [copy, _scatter_stage(scatter, buffer)]
+            continue
         if not isinstance(concat := result.owner, ops.ConcatV2):
             stages.append(_stage(result, buffer, result.type, start))
             continue

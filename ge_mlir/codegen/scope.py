@@ -224,6 +224,8 @@ class Scope(Place):
                 return self.load(node.detail, args[-1] if node.detail.guards else None)
             case "checked":
                 return self._checked(*args)
+            case "placed":  # its other arguments say where it is stored
+                return args[0]
             case "cast":
                 return primitives.cast(args[0], node.args[0].dtype, node.dtype)
             case "kept":

@@ -19,14 +19,14 @@ def vector_entry(stage: Stage, buffer_count: int) -> Entry:
     folds = list(dict.fromkeys(r.axes for node in nest.nodes if (r := reduction_of(node))))
     folded = [axis for axes in folds for axis in axes]
     # The axes of a softmax's or a normalisation's row go inside, after its reductions.
-    row = [axis for axis in stage.axes if axis in folded]
-    outer = [axis for axis in stage.axes if axis not in folded]
+    row = [axis for axis in stage.axes if axis in folded or axis in stage.in_order]
+    outer = [axis for axis in stage.axes if axis not in row]
     outer.sort(key=lambda axis: -abs(typical(nest.addresses[stage.target].step(axis))))
     nest.merge(outer)
     for axes in folds:
         if all(other == axes or set(other).isdisjoint(axes) for other in folds):
             nest.merge(axes)
-    lane = nest.best_lane([*folded, *outer, *row])
+    lane = nest.best_lane(axis for axis in (*folded, *outer, *row) if axis not in stage.in_order)
     top = replace(Scope.outermost(f, nest, lane), stash=stash_for(nest, row, stage.target))
 
     roots = [stage.value]
@@ -38,7 +38,7 @@ def vector_entry(stage: Stage, buffer_count: int) -> Entry:
 
     top.walk(outer, (f.begin, f.end), roots, item, inside=row)
     items = dims.product(map(top.turns, outer))
-    points = dims.product(axis.extent for axis in (*outer, *dict.fromkeys(folded)))
+    points = dims.product(axis.extent for axis in {*outer, *folded, *row})
     results = dims.product(axis.extent for axis in stage.axes)
     cost_per_point = nest.cost(lane) / max(typical(points), 1)
 

@@ -35,19 +35,23 @@ def allocate(op: ExeOp, pool: L2Pool, size: int, usage: str, run: Run, resolver:
 
 
 @resolves(memory.AllocWeights)
-def _alloc_weights(op: memory.AllocWeights, resolver: Resolver) -> Step | None:
+def _alloc_weights(op: memory.AllocWeights, resolver: Resolver) -> Step:
     """The address is needed at once, as the task lists that follow have it built in."""
-    weights, pool = resolver.weights, pool_of(op, resolver)
-    if resolver.const_memory is not None:
-        weights.address = address_of(resolver.const_memory)
-        return None
-    weights.address = resolver.slots[resolver.slot(op.result)] = pool.allocate(weights.size)
-    return lambda run: run.held.update({weights.address: pool})
+    weights, pool, given = resolver.weights, pool_of(op, resolver), resolver.const_memory
+    weights.address = pool.allocate(weights.size) if given is None else address_of(given)
+    resolver.slots[resolver.slot(op.result)] = weights.address
+
+    def step(run: Run) -> None:
+        if given is None:
+            run.held[weights.address] = pool
+        weights.load(resolver.options.threads)
+
+    return step
 
 
 @resolves(memory.LoadWeight)
 def _load_weight(op: memory.LoadWeight, resolver: Resolver) -> None:
-    resolver.weights.load(op)
+    """All are loaded together, with their memory."""
 
 
 @resolves(memory.Alloc)

@@ -1,5 +1,7 @@
 """The const memory: each weight once, in just the layouts that it is read in."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from xdsl.ir import SSAValue
 
 from ge_mlir.analysis.accesses import root_of
@@ -12,6 +14,8 @@ from ge_mlir.dialects.exe.memory import AllocWeights, LoadWeight, whole_blocks
 from ge_mlir.dialects.exe.work import KernelUse
 from ge_mlir.runtime.kernels import Kernels
 from ge_mlir.runtime.memory import bytes_at
+
+_WORTH_A_THREAD = 1 << 16
 
 
 class Weights:
@@ -44,9 +48,18 @@ class Weights:
         """Where `reader` finds the weight that is its input `number`."""
         return self.address + self._offsets[weight][self._packing(reader, number)]
 
-    def load(self, weight: LoadWeight) -> None:
+    def load(self, threads: int) -> None:
+        """Each thread converts one at a time, and then releases the pages of its source."""
+        large = [weight for weight in self._offsets if weight.value.size >= _WORTH_A_THREAD]
+        with ThreadPoolExecutor(threads) as pool:
+            loading = pool.map(self._load, large)
+            for weight in self._offsets.keys() - large:
+                self._load(weight)
+            list(loading)
+
+    def _load(self, weight: LoadWeight) -> None:
         array = weight.value.array
-        for packing, offset in self._offsets.get(weight, {}).items():
+        for packing, offset in self._offsets[weight].items():
             storage = bytes_at(self.address + offset, _size(weight, packing))
             if packing:
                 packing.pack(array, storage)

@@ -57,6 +57,12 @@ def _element_places(x: Array, indices: Array, axis: int) -> tuple[Array, ...]:
     return tuple(places)
 
 
+def _element_position(x: Value, indices: Value, axis: int, at: Position, read: Reader) -> Position:
+    axis %= x.type.rank
+    picked = checked_index(read(indices, at), x.type.shape[axis], True)
+    return (*at[:axis], picked, *at[axis + 1 :])
+
+
 def _slices_shape(x: Value, indices: Value, batch: int) -> tuple[Dim, ...]:
     """Checks indices whose last axis holds coordinates, and gives the shape that they select."""
     require(0 <= batch < indices.type.rank, f"the indices need more than {batch} dimensions")
@@ -77,6 +83,15 @@ def _slice_places(x: Array, indices: Array, batch: int) -> tuple[Array, ...]:
     return (np.zeros(listed, np.intp), *np.indices(listed, sparse=True)[:batch], *coordinates)
 
 
+def _slice_position(x: Value, indices: Value, batch: int, at: Position, read: Reader) -> Position:
+    listed = indices.type.rank - 1
+    picked = (
+        checked_index(read(indices, (*at[:listed], ZERO + number)), size, True)
+        for number, size in enumerate(x.type.shape[batch : x.type.rank - len(at) + listed])
+    )
+    return (*at[:batch], *picked, *at[listed:])
+
+
 @ascend_op
 class GatherElements(AscendOp):
     """For each index, the element of x at the index's own position, moved to it along `dim`."""
@@ -94,9 +109,7 @@ class GatherElements(AscendOp):
         return x[_element_places(x, indices, self.dim % x.ndim)]
 
     def element(self, position: Position, read: Reader) -> Scalar:
-        axis = self.dim % self.x.type.rank
-        picked = checked_index(read(self.indices, position), self.x.type.shape[axis], True)
-        return read(self.x, (*position[:axis], picked, *position[axis + 1 :]))
+        return read(self.x, _element_position(self.x, self.indices, self.dim, position, read))
 
 
 @ascend_op
@@ -118,13 +131,7 @@ class GatherNd(AscendOp):
         return np.asarray(x[None][_slice_places(x, indices, self.batch_dims)])
 
     def element(self, position: Position, read: Reader) -> Scalar:
-        batch, listed = self.batch_dims, self.indices.type.rank - 1
-        sizes = self.x.type.shape[batch : self.x.type.rank - len(position) + listed]
-        picked = (
-            checked_index(read(self.indices, (*position[:listed], ZERO + number)), size, True)
-            for number, size in enumerate(sizes)
-        )
-        return read(self.x, (*position[:batch], *picked, *position[listed:]))
+        return read(self.x, _slice_position(self.x, self.indices, self.batch_dims, position, read))
 
 
 class Scatter(AscendOp):
@@ -134,6 +141,15 @@ class Scatter(AscendOp):
     indices = operand()
     updates = operand()
     reduction = Attr(Choice("none", *_COMBINERS), "none")
+
+    @property
+    def meeting_axes(self) -> Sequence[int]:
+        """The axes of `updates` along which two of them may go to one place."""
+        raise NotImplementedError
+
+    def destination(self, position: Position, read: Reader) -> Position:
+        """Where in x the update at `position` goes."""
+        raise NotImplementedError
 
     def scattered(self, x: Array, places: tuple[Array, ...], updates: Array) -> Array:
         if self.reduction == "none":
@@ -160,6 +176,13 @@ class ScatterElements(Scatter):
     def compute(self, x: Array, indices: Array, updates: Array) -> Array:
         return self.scattered(x, _element_places(x, indices, self.axis % x.ndim), updates)
 
+    @property
+    def meeting_axes(self) -> Sequence[int]:
+        return [self.axis % self.x.type.rank]
+
+    def destination(self, position: Position, read: Reader) -> Position:
+        return _element_position(self.x, self.indices, self.axis, position, read)
+
 
 @ascend_op
 class ScatterNdUpdate(Scatter):
@@ -175,3 +198,10 @@ class ScatterNdUpdate(Scatter):
 
     def compute(self, x: Array, indices: Array, updates: Array) -> Array:
         return self.scattered(x[None], _slice_places(x, indices, 0), updates)[0, ...]
+
+    @property
+    def meeting_axes(self) -> Sequence[int]:
+        return range(self.indices.type.rank - 1)
+
+    def destination(self, position: Position, read: Reader) -> Position:
+        return _slice_position(self.x, self.indices, 0, position, read)
