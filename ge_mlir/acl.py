@@ -75,7 +75,6 @@ def malloc_host(size: int) -> TensorData:
 def free(memory: TensorData | Tensor) -> None:
     """Give back device memory. What nothing refers to any more is given back anyway."""
     _free(memory, Placement.DEVICE, "acl.free", "use acl.free_host")
-    current_heap().collect()
 
 
 def free_host(memory: TensorData | Tensor) -> None:
@@ -169,6 +168,6 @@ def synchronize_device(timeout: float | None = None) -> None:
 
 def get_mem_info() -> MemInfo:
     heap = current_heap()
-    heap.collect(trim=True)
+    heap.collect()
     total = heap.memory.chip.memory_size
     return MemInfo(total - heap.memory.in_use, total)

@@ -22,6 +22,7 @@ from ge_mlir.dialects.exe.frames import is_lowered
 from ge_mlir.dialects.text import print_module
 from ge_mlir.frontends.inputs import UnknownRank
 from ge_mlir.frontends.request import Request
+from ge_mlir.runtime.device import Device
 from ge_mlir.runtime.executor import Executor
 from ge_mlir.runtime.inputs import Inputs
 from ge_mlir.transforms.passes import Compilation
@@ -44,6 +45,8 @@ class Model:
         options: Options,
         progress: Progress = _quiet,
         variables: Variables | None = None,
+        device: Device | None = None,
+        load: bool = True,
     ) -> None:
         self._module = module
         self.variables = Variables() if variables is None else variables
@@ -52,8 +55,10 @@ class Model:
             module,
             options,
             lambda done, total: progress(f"generating kernel {done + 1} of {total}"),
+            device,
         )
-        self._executor.load()
+        if load:
+            self._executor.load()
         self._state = StatefulRun(module, self._executor, self.variables)
 
     @property

@@ -103,6 +103,7 @@ class Heap:
     def __init__(self, chip: str) -> None:
         self.memory = DeviceMemory(CHIPS[chip])
         self._pool = L1Pool(self.memory)
+        self.memory.caches.add(self)
         # The garbage collector releases memory at any point, inside the pool's own code too.
         self._released: deque[int] = deque()
         self.after_fork()
@@ -112,17 +113,24 @@ class Heap:
         self._lock = threading.Lock()
 
     def allocate(self, size: int) -> Array:
-        self.collect()
         with self._lock:
+            self._take_back()
             address = self._pool.allocate(max(size, 1))
         return view_until_dropped(address, size, lambda: self._released.append(address))
 
-    def collect(self, trim: bool = False) -> None:
+    def collect(self) -> None:
+        """Give the chip back what has been released."""
         with self._lock:
-            while self._released:
-                self._pool.free(self._released.popleft())
-            if trim:
-                self._pool.trim()
+            self._take_back()
+            self._pool.trim()
+
+    def trim_if_idle(self) -> None:
+        if not self._lock.locked():
+            self.collect()
+
+    def _take_back(self) -> None:
+        while self._released:
+            self._pool.free(self._released.popleft())
 
 
 heap_of = cache(Heap)

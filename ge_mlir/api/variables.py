@@ -3,12 +3,14 @@
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ge_mlir.api.graph import TensorSpec
+from ge_mlir.core import dims
 from ge_mlir.core.dtypes import Array, DType
 from ge_mlir.core.errors import GeError, quote_names
 from ge_mlir.core.files import PathLike, read_head, write_atomically
@@ -17,10 +19,11 @@ from ge_mlir.core.weights import Weight
 from ge_mlir.dialects.ascend import TensorType
 from ge_mlir.dialects.ascend.folding import constant_array
 from ge_mlir.dialects.ascend.ops.state import VARIABLE_PREFIX, Variable, can_hold
-from ge_mlir.dialects.exe.base import Buffer
+from ge_mlir.dialects.exe.base import Buffer, BufferType
 from ge_mlir.runtime.executor import Executor
 from ge_mlir.runtime.forks import watch_forks
 from ge_mlir.runtime.inputs import Inputs
+from ge_mlir.runtime.outputs import NewOutput, Outputs
 
 
 class UnknownVariable(GeError, KeyError):
@@ -128,12 +131,12 @@ class StatefulRun:
         main = executor.program.main
         self._read = {key: self._lifted[key] for key in main.input_names if key in self._lifted}
         self._updated = {key: self._lifted[key] for key in main.output_names if key in self._lifted}
-        self.input_types = self._element_types(main.input_names, main.inputs)
-        self.output_types = self._element_types(main.output_names, main.outputs)
+        self.input_types = self._own(main.input_names, main.inputs)
+        self.output_types = self._own(main.output_names, main.outputs)
 
-    def _element_types(self, names: Sequence[str], values: Sequence[Buffer]) -> dict[str, DType]:
+    def _own(self, names: Sequence[str], values: Sequence[Buffer]) -> dict[str, BufferType]:
         pairs = zip(names, values)
-        return {name: value.type.dtype for name, value in pairs if name not in self._lifted}
+        return {name: value.type for name, value in pairs if name not in self._lifted}
 
     def visible(self, specs: list[TensorSpec]) -> list[TensorSpec]:
         return [spec for spec in specs if spec.name not in self._lifted]
@@ -142,6 +145,22 @@ class StatefulRun:
         if not self._lifted:
             return self._executor.run(inputs)
         return self._with_variables(self._executor.run, self.by_name(inputs))
+
+    def run_into(self, inputs: Inputs, outputs: Outputs, new_output: NewOutput) -> list[Array]:
+        """Write to `outputs`, and where one is None to memory from `new_output`."""
+        given = dict(zip(self.output_types, outputs))
+        padded = [given.get(name) for name in self._executor.program.main.output_names]
+        run = partial(self._executor.run, outputs=padded, new_output=new_output)
+        return list(self._with_variables(run, self.by_name(inputs)).values())
+
+    def output_shapes(self, inputs: Inputs) -> list[tuple[int, ...] | None]:
+        """None for each that depends on data, or on a size that a variable has when it runs."""
+        types, given = self._executor.signature.types, dict(self.by_name(inputs))
+        for key in self._read:
+            if (shape := dims.static(types[key].shape)) is None:
+                return [dims.static(type.shape) for type in self.output_types.values()]
+            given[key] = np.empty(shape, types[key].dtype.numpy)
+        return self._executor.output_shapes(given)[: len(self.output_types)]
 
     def _with_variables(
         self, run: Callable[[Inputs], dict[str, Array]], inputs: Mapping[str, Any]
@@ -156,9 +175,13 @@ class StatefulRun:
     def by_name(self, inputs: Inputs) -> Mapping[str, Any]:
         names = self.input_types
         if isinstance(inputs, Mapping):
-            if inputs.keys() >= names.keys():
+            if inputs.keys() == names.keys():
                 return inputs
-            problem = f"missing input {quote_names(name for name in names if name not in inputs)}"
+            missing = [name for name in names if name not in inputs]
+            unknown = [str(name) for name in inputs if name not in names]
+            problem = (
+                f"{'missing' if missing else 'unknown'} input {quote_names(missing or unknown)}"
+            )
         else:
             listed = inputs if isinstance(inputs, list | tuple) else [inputs]
             if len(listed) == len(names):

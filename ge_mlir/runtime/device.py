@@ -2,7 +2,6 @@
 
 from ge_mlir.core.chips import CHIPS
 from ge_mlir.core.options import Options
-from ge_mlir.runtime.hazards import Hazards
 from ge_mlir.runtime.memory import DeviceMemory, DriverMemory
 
 
@@ -10,4 +9,3 @@ class Device:
     def __init__(self, options: Options, memory: DeviceMemory | None = None) -> None:
         self.memory = memory or DeviceMemory(CHIPS[options.soc_version])
         self.host_memory = DriverMemory()
-        self.hazards = Hazards(options.sanitize)

@@ -1,0 +1,205 @@
+"""What a session knows of one graph: added, compiled, loaded, and the mode that it runs in."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ge_mlir.api.any_rank import Ranks
+from ge_mlir.api.graph import Graph
+from ge_mlir.api.model import Model, lowered
+from ge_mlir.api.session.allocators import External
+from ge_mlir.api.tensor_data import Placement, TensorData, heap_of
+from ge_mlir.api.variables import Variables
+from ge_mlir.core.errors import GeError, Status, unsupported
+from ge_mlir.core.options import OPTIONS, Options
+from ge_mlir.dialects.ascend.ops.structure import graph_in
+from ge_mlir.dialects.locations import names_in
+from ge_mlir.runtime.device import Device
+
+Cut = tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]
+"""Feeds, fetches and targets, each in sorted order."""
+
+_OF_THE_WHOLE = (
+    "dynamic_batch_size",
+    "dynamic_image_size",
+    "dynamic_dims",
+    "input_fp16_nodes",
+    "output_type",
+)
+"""Options about the whole graph's inputs and outputs, which a part does not have."""
+
+
+class Entry:
+    """A graph, or a part of one. It compiles and loads once, whichever thread asks first."""
+
+    def __init__(self, name: str, graph: Graph, options: Options, variables: Variables) -> None:
+        self.name, self.graph, self.options, self.variables = name, graph, options, variables
+        self.compiled: Model | None = None
+        self.loaded: Model | None = None
+        self.mode: str | None = None
+        self.runs = 0
+        """Those that are queued or running, of its parts too. The session's lock guards it."""
+        self.users = 0
+        """For a part, the callables that share it."""
+        self.parts: dict[Cut, Entry] = {}
+        self.older_parts: list[Entry] = []
+        """Those that were cut before the graph was extended."""
+        self.by_ranks: dict[Ranks, Entry] = {}
+        """For a model that leaves its inputs' ranks open, the graphs for other ranks."""
+        self.supplied: dict[str, TensorData] = {}
+        self.lock = threading.RLock()
+
+    def family(self) -> list[Entry]:
+        others = [*self.parts.values(), *self.older_parts, *self.by_ranks.values()]
+        return [self, *(member for other in others for member in other.family())]
+
+    def for_inputs(self, inputs: Any) -> Entry:
+        if (open_ranks := self.graph._open_ranks) is None:
+            return self
+        ranks = open_ranks.in_inputs(graph_in(self.graph.module).input_names, inputs)
+        if ranks == open_ranks.in_shapes(self.options.input_shape):
+            return self
+        with self.lock:
+            if ranks not in self.by_ranks:
+                graph = self.graph._with_ranks(ranks)
+                self.by_ranks[ranks] = Entry(self.name, graph, self.options, self.variables)
+            return self.by_ranks[ranks]
+
+    def compile(self, shapes: Mapping[str, Any] | None = None) -> Model:
+        with self.lock:
+            if self.compiled is None:
+                options = self.options.updated({"input_shape": shapes})
+                try:
+                    self.compiled = self._model(lowered(self.graph, options), options)
+                except GeError as error:
+                    raise error.within(self.name) from None
+                self.options = options
+            return self.compiled
+
+    def _model(self, module: ModuleOp, options: Options) -> Model:
+        device = Device(options, heap_of(options.soc_version).memory)
+        return Model(module, options, variables=self.variables, device=device, load=False)
+
+    def require_compiled(self) -> Model:
+        if self.compiled is None:
+            message = f"{self.name} is not compiled yet"
+            raise GeError(message, "call compile_graph first", Status.GE_GRAPH_NOT_BUILT)
+        return self.compiled
+
+    def load(self, allocator: External | None, keywords: Mapping[str, object] = {}) -> Model:
+        with self.lock:
+            if self.loaded is not None:
+                return self.loaded
+            options = self.options.updated(keywords)
+            if self.compiled is None:
+                self.options = options
+            elif late := [keyword for keyword in keywords if not OPTIONS[keyword].at_load]:
+                message = f"{self.name} is already compiled, so {late[0]} cannot apply"
+                raise GeError(message, "give that option to add_graph")
+            elif keywords:
+                self.compiled, self.options = self._model(self.compiled._module, options), options
+            model, memory = self.compile(), {k: v._bytes() for k, v in self.supplied.items()}
+            model._executor.feature_memory = memory.get("feature")
+            model._executor.load({"hbm": allocator} if allocator else {}, memory.get("const"))
+            self.loaded = model
+            return model
+
+    def supply(self, kind: str, memory: TensorData) -> None:
+        """Take the caller's `const` or `feature` memory."""
+        with self.lock:
+            model = self.require_compiled()
+            if not isinstance(memory, TensorData):
+                raise GeError(f"{memory!r} is not memory", "give what acl.malloc returns")
+            memory._require(Placement.DEVICE, f"{kind} memory", "take it from acl.malloc")
+            if not model.summary.is_static:
+                hint = "fix its input shapes, or register an external allocator"
+                raise unsupported(
+                    f"{self.name} has dynamic shapes, so its {kind} memory varies", hint
+                )
+            if kind == "const" and (self.loaded or kind in self.supplied):
+                message = f"{self.name} has its const memory already"
+                hint = "set it once, between compile_graph and the first load or run"
+                raise GeError(message, hint, Status.GE_GRAPH_REPEAT_OPERATION)
+            if memory.size < (needed := getattr(model.summary, f"{kind}_memory_size")):
+                message = (
+                    f"{self.name} needs {needed} bytes of {kind} memory, but gets {memory.size}"
+                )
+                raise GeError(message, f"allocate its summary's {kind}_memory_size")
+            start, end = memory.address, memory.address + memory.size
+            for other, held in self.supplied.items():
+                if other != kind and held.address < end and start < held.address + held.size:
+                    raise GeError("const and feature memory overlap", "allocate them apart")
+            if self.loaded:
+                model._executor.feature_memory = memory._bytes()
+            self.supplied[kind] = memory
+
+    def check_supplied(self) -> None:
+        for kind, memory in self.supplied.items():
+            try:
+                memory._bytes()
+            except GeError as error:
+                raise error.within(f"the {kind} memory of {self.name}") from None
+
+    def part(self, cut: Cut) -> Entry:
+        with self.lock:
+            if cut not in self.parts:
+                shapes = {k: v for k, v in self.options.input_shape.items() if k in cut[0]}
+                whole = {keyword: getattr(Options(), keyword) for keyword in _OF_THE_WHOLE}
+                options = replace(self.options, input_shape=shapes, **whole)
+                try:
+                    part = Entry(self.name, self.graph.part(*cut), options, self.variables)
+                except GeError as error:
+                    raise error.within(self.name) from None
+                part.compile()
+                self.parts[cut] = part
+            self.parts[cut].users += 1
+            return self.parts[cut]
+
+    def release(self, part: Entry) -> None:
+        with self.lock:
+            part.users -= 1
+            if part.users == 0:
+                self.parts = {cut: kept for cut, kept in self.parts.items() if kept is not part}
+                self.older_parts = [kept for kept in self.older_parts if kept is not part]
+                part.unload()
+
+    def extend(self, graph: Graph) -> None:
+        with self.lock:
+            self.unload()
+            self.graph, self.older_parts, self.parts = (
+                graph,
+                [*self.older_parts, *self.parts.values()],
+                {},
+            )
+
+    def unload(self) -> None:
+        with self.lock:
+            model, self.compiled, self.loaded, self.supplied = self.compiled, None, None, {}
+            while self.by_ranks:
+                self.by_ranks.popitem()[1].unload()
+            if model is not None:
+                model._executor.close()
+
+
+def node_names(graph: Graph) -> set[str]:
+    return {name for op in graph._whole.walk() for name in names_in(op.location)}
+
+
+def shapes_of(names: Sequence[str], inputs: Any) -> dict[str, tuple[int, ...]]:
+    """The `input_shape` option for example inputs: arrays, tensors or descriptions."""
+    if not isinstance(inputs, Mapping):
+        if not isinstance(inputs, list | tuple) or len(inputs) != len(names):
+            raise GeError(f"give a list of {len(names)} inputs, or a dict of them by name")
+        inputs = dict(zip(names, inputs))
+    for name, given in inputs.items():
+        if not hasattr(given, "shape"):
+            raise GeError(f"input {name!r} has no shape", "give an array or a ge.TensorDesc")
+    return {
+        name: tuple(size if isinstance(size, int) else -1 for size in given.shape)
+        for name, given in inputs.items()
+    }
