@@ -34,6 +34,7 @@ fixtures: $(VENV)/.has-dev
 
 bench: $(VENV)/.has-dev $(VENV)/.has-models
 	$(VENV)/bin/python -m benchmarks.latency
+	$(VENV)/bin/python -m benchmarks.calls
 	$(VENV)/bin/python -m benchmarks.pytorch
 
 format: $(VENV)/.has-dev

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from ge_mlir.api.building.holders import TensorHolder, VariableHolder
     from ge_mlir.api.graph import Graph, TensorSpec, load
     from ge_mlir.api.model import Model, compile, load_model
+    from ge_mlir.api.session.callables import GraphCallable
+    from ge_mlir.api.session.session import GeSession, finalize, initialize
     from ge_mlir.api.summary import Summary
     from ge_mlir.api.tensor_data import Placement, TensorData
     from ge_mlir.api.tensors import GraphTensor, Tensor, TensorDesc
@@ -19,8 +21,10 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that a tool which needs only the dialects does not wait for LLVM.
 _HOMES = {
+    "GeSession": "api.session.session",
     "Graph": "api.graph",
     "GraphBuilder": "api.building.builder",
+    "GraphCallable": "api.session.callables",
     "GraphTensor": "api.tensors",
     "Model": "api.model",
     "Placement": "api.tensor_data",
@@ -33,6 +37,8 @@ _HOMES = {
     "TensorSpec": "api.graph",
     "VariableHolder": "api.building.holders",
     "compile": "api.model",
+    "finalize": "api.session.session",
+    "initialize": "api.session.session",
     "load": "api.graph",
     "load_model": "api.model",
     "report": "diagnose.report",
@@ -41,9 +47,11 @@ _MODULES = ("acl", "es", "extend")
 
 __all__ = [
     "GeError",
+    "GeSession",
     "GeWarning",
     "Graph",
     "GraphBuilder",
+    "GraphCallable",
     "GraphTensor",
     "Model",
     "Placement",
@@ -61,6 +69,8 @@ __all__ = [
     "compile",
     "es",
     "extend",
+    "finalize",
+    "initialize",
     "load",
     "load_model",
     "report",

@@ -28,7 +28,8 @@ def write_outputs(path: PathLike, outputs: Mapping[str, Array]) -> None:
 
 def random_inputs(model: Model, seed: int = 0) -> dict[str, Array]:
     executor = model._executor
-    return random_arrays(executor.signature, seed, executor.device.memory.require_room)
+    arrays = random_arrays(executor.signature, seed, executor.device.memory.require_room)
+    return {spec.name: arrays[spec.name] for spec in model.inputs}
 
 
 def random_arrays(
