@@ -30,6 +30,7 @@ _DRAWS_LIKE = {
     aten.randint_like,
     aten.uniform,
     aten.normal_functional,
+    aten.exponential,
 }
 _ASSERTIONS = {aten._assert_scalar, aten._assert_async, aten.sym_constrain_range_for_size}
 

@@ -163,3 +163,54 @@ def masked_scatter(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     x, mask = torch.broadcast_tensors(x, mask)
     padded = torch.cat([source.new_zeros(1), source.flatten()])
     return torch.where(mask, padded[mask.flatten().cumsum(0)].view(x.shape), x).contiguous()
+
+
+@decomposes(aten._trilinear.default)
+def trilinear(*args: Any) -> Tensor:
+    """What `nn.Bilinear` and its gradient are made of."""
+    factors = list(args[:3])
+    for number, added in enumerate(args[3:6]):
+        for axis in sorted(added):
+            factors[number] = factors[number].unsqueeze(axis)
+    product = factors[0] * factors[1] * factors[2]
+    return product.sum(args[6]) if args[6] else product
+
+
+@decomposes(aten.addbmm.default)
+def addbmm(x: Tensor, left: Tensor, right: Tensor, **factors: float) -> Tensor:
+    return torch.addmm(x, left.transpose(0, 1).flatten(1), right.flatten(0, 1), **factors)
+
+
+@decomposes(aten.repeat_interleave.Tensor)
+def repeated_places(repeats: Tensor, output_size: int | None = None) -> Any:
+    if output_size is None:
+        return NotImplemented
+    places = torch.arange(output_size)
+    return torch.searchsorted(repeats.cumsum(0), places, right=True).to(repeats.dtype)
+
+
+@decomposes(aten.signbit.default)
+def signbit(x: Tensor) -> Tensor:
+    integers = {2: torch.int16, 4: torch.int32, 8: torch.int64}
+    return (x.view(integers[x.element_size()]) if x.is_floating_point() else x) < 0
+
+
+@decomposes(aten.exp2.default)
+def exp2(x: Tensor) -> Tensor:
+    return 2.0**x
+
+
+@decomposes(aten.fmax.default)
+def fmax(x: Tensor, y: Tensor) -> Tensor:
+    return torch.where((x > y) | y.isnan(), x, y)
+
+
+@decomposes(aten.fmin.default)
+def fmin(x: Tensor, y: Tensor) -> Tensor:
+    return torch.where((x < y) | y.isnan(), x, y)
+
+
+@decomposes(aten.copysign.Tensor)
+def copysign(x: Tensor, y: Tensor) -> Tensor:
+    size = x.to(torch.result_type(x * 1.0, y)).abs()
+    return torch.where(signbit(torch.as_tensor(y)), -size, size)

@@ -222,7 +222,8 @@ def test_a_converter_can_be_registered():
 
 def test_random_numbers_follow_the_seed():
     def function(x):
-        return nn.functional.dropout(x.sin(), 0.3) + torch.rand_like(x.t()).t() + torch.randn(4)
+        y = nn.functional.dropout(x.sin(), 0.3) + torch.rand_like(x.t()).t() + torch.randn(4)
+        return nn.functional.scaled_dot_product_attention(y, y, y, dropout_p=0.5)
 
     results, x = [], torch.randn(6, 4)
     for each in (compiled(function), function):

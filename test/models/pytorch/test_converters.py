@@ -129,6 +129,13 @@ ELEMENTWISE = {
     "reflected": lambda x: (aten.remainder.Scalar_Tensor(7, x.abs() + 1), 2 ** x.abs()),
     "pow": lambda x: [x.abs() ** e for e in (1, 2, 3, 0.5, -0.5, -1.0, other(x).abs())],
     "clamp": lambda x: (x.clamp(-1, 1), x.clamp(max=other(x)), F.relu6(x), x.clamp(2, 1)),
+    "signs": lambda x: (
+        x.signbit(),
+        x.copysign(other(x)),
+        x.exp2(),
+        x.fmax(x.log()),
+        x.fmin(x.log()),
+    ),
     "where": lambda x: torch.where(x > 0, x, other(x).double()),
     "cast": lambda x: (x.bool(), x.int(), x.half()),
 }
@@ -257,6 +264,7 @@ INDEXING = {
         torch.searchsorted(x.sort()[0], x, right=True),
         torch.bucketize(x, x.flatten().sort()[0]),
     ),
+    "repeats": lambda x: x[:2].repeat_interleave(torch.tensor([3, 1]), 0, output_size=4),
     "one_hot": lambda x: F.one_hot(places(4, below=3), 3),
 }
 PRODUCTS = {
@@ -274,6 +282,10 @@ PRODUCTS = {
     "addmm": lambda x: (
         torch.addmm(x[0, :, 0], x[0], x[1].T),
         torch.addmm(x[0, :, :1], x[0], x[1].T, beta=2, alpha=3),
+    ),
+    "bilinear": lambda x: (
+        F.bilinear(x[0], x[1], x.mT @ x),
+        torch.addbmm(x[0, 0, 0], x, x.mT, beta=2),
     ),
     "einsum": lambda x: torch.einsum("bij,bkj->ik", x, x),
     "distances": lambda x: (torch.cdist(x, x.flip(0), 1.5), F.pdist(x[0])),
@@ -365,10 +377,9 @@ CASES = [(name, *sample) for name, (_, samples) in TABLES.items() for sample in 
 GRADIENTS = {
     **{
         name: IMAGES[name]
-        for name in ("conv", "transposed", "avg_pool", "layer_norm", "group_norm")
+        for name in ("conv", "transposed", "avg_pool", "adaptive", "layer_norm", "group_norm")
     },
     "max_pool": lambda x: pooled("max_pool", x, 3, 2, 1),
-    "adaptive": lambda x: pooled("adaptive_avg_pool", x, 3),
     "batch_norm": lambda x: batch_norm(x, True)[0],
     "resize": lambda x: (resized(x, scale_factor=2.0), F.interpolate(x, scale_factor=2.0)),
     "attention": lambda x: attended(x.flatten(3) if x.ndim > 3 else x[None], 1, is_causal=True),

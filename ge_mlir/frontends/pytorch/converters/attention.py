@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from ge_mlir.core.dtypes import DType
-from ge_mlir.core.errors import unsupported
 from ge_mlir.dialects.ascend import Value, ops
 from ge_mlir.frontends.layers import normalization
 from ge_mlir.frontends.layers.attention import attention_scores, weigh_values
@@ -51,9 +50,7 @@ def _attend(
 
 @converts("scaled_dot_product_attention")
 def attention(b: AtenBuilder, *args: Any) -> Value:
-    *operands, mask, dropout, causal, scale, _ = args
-    if dropout:
-        raise unsupported("dropout")
+    *operands, mask, _, causal, scale, _ = args
     return _attend(b, operands, mask, causal, scale)[0]
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
-from ge_mlir.core.errors import unsupported
 from ge_mlir.dialects.ascend import AscendOp, Value, ops
 from ge_mlir.frontends.layers import recurrent, tensors
 from ge_mlir.frontends.pytorch.table import AtenBuilder, converts
@@ -36,10 +35,8 @@ def _rnn(
 def _stacked(
     layer: Layer, b: AtenBuilder, x: Value, initial: Any, parameters: Sequence[Value], *rest: Any
 ) -> list[Value]:
-    has_biases, depth, dropout, training, both_ways, batch_first = rest
+    has_biases, depth, _, _, both_ways, batch_first = rest
     directions, count = 1 + both_ways, 4 if has_biases else 2
-    if (dropout and training) or len(parameters) != depth * directions * count:
-        raise unsupported("dropout or projections")
     listed = initial if isinstance(initial, list | tuple) else [initial]
     starts = list(zip(*(tensors.unstack(b, states, 0) for states in listed)))
     x, ends = b.transpose(x, [1, 0, 2]) if batch_first else x, []

@@ -1,6 +1,6 @@
 """Convolutions, pools and resampling."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -9,6 +9,8 @@ from ge_mlir.core.dims import Dim
 from ge_mlir.core.errors import unsupported
 from ge_mlir.dialects.ascend import Value, ops
 from ge_mlir.frontends.layers import convolution, pooling, resize, sampling
+from ge_mlir.frontends.layers.tensors import iota
+from ge_mlir.frontends.layers.terms import Term
 from ge_mlir.frontends.layers.windows import Window
 from ge_mlir.frontends.pytorch.table import AtenBuilder, converts
 
@@ -113,19 +115,33 @@ def _avg_pool(
     return b(ops.Mul, means, b(ops.RealDiv, b.tensor(dims.product(taps)), divisor))
 
 
-def _adaptive(
-    pool: Callable[..., Value], spatial: int, b: AtenBuilder, x: Value, sizes: Any
-) -> Value:
-    if isinstance(b.node.meta["val"], tuple | list) and b.wants(1):
-        raise unsupported("the indices")
-    return pool(b, _batched(b, x, spatial), b.shape[-spatial:])
+def _adaptive_avg_pool(spatial: int, b: AtenBuilder, x: Value, sizes: Any) -> Value:
+    return pooling.adaptive_avg_pool(b, _batched(b, x, spatial), b.shape[-spatial:])
+
+
+def _adaptive_max_pool(spatial: int, b: AtenBuilder, x: Value, sizes: Any) -> list[Value]:
+    x, counts = _batched(b, x, spatial), b.shape[-spatial:]
+    peaks, image = pooling.adaptive_max_pool(b, x, counts), x.type.shape[2:]
+    if not b.wants(1):
+        return [peaks]
+    # [stops..., taps...]: the pixels of each window, whose last stands in for any that it lacks.
+    flat = Term(b, b.constant(0))
+    for axis, (size, count) in enumerate(zip(image, counts)):
+        extents = [*counts, *[dims.ceildiv(size, count) + 1] * spatial]
+        stop, tap = (Term(b, iota(b, extents, place)) for place in (axis, spatial + axis))
+        last = ((stop + 1) * size - 1) / count
+        flat = flat * size + (stop * size / count + tap).minimum(last)
+    flat = flat.reshape([*counts, dims.product(flat.shape[spatial:])])
+    pixels = Term(b, x).reshape([*x.type.shape[:2], dims.product(image)]).take(flat, 2)
+    best = b.unsqueeze(b(ops.ArgMaxV2, pixels.value, -1), [-1])
+    return [peaks, b(ops.GatherElements, b.expand(flat.value, pixels.shape), best, dim=-1)]
 
 
 for _n in (2, 3):
     converts(f"max_pool{_n}d_with_indices")(partial(_max_pool, _n))
     converts(f"avg_pool{_n}d")(partial(_avg_pool, _n))
-    converts(f"_adaptive_avg_pool{_n}d")(partial(_adaptive, pooling.adaptive_avg_pool, _n))
-    converts(f"adaptive_max_pool{_n}d")(partial(_adaptive, pooling.adaptive_max_pool, _n))
+    converts(f"_adaptive_avg_pool{_n}d")(partial(_adaptive_avg_pool, _n))
+    converts(f"adaptive_max_pool{_n}d")(partial(_adaptive_max_pool, _n))
 
 
 def _resized(b: AtenBuilder, x: Value, factors: Sequence[float] | None, **how: Any) -> Value:
