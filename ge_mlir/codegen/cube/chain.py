@@ -81,7 +81,10 @@ def chain_entry(
         multiply(first, pass_sizes[:2])
         nest = Nest(on_rows, middle)
         nest.addresses[spare] = Address.of(spare)
-        top = replace(Scope.outermost(f, nest, between), stash=stash_for(nest, [between], spare))
+        top = replace(
+            Scope.outermost(f, nest, nest.best_lane([between])),
+            stash=stash_for(nest, [between], spare),
+        )
         top.locate(
             whole.batch, batch, lambda s: s.walk(whole.rows, rows, [on_rows], finish_row, [between])
         )

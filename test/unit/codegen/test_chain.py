@@ -27,13 +27,13 @@ def masked(b, q, k, v, mask):
 
 
 def grouped(heads, queries, keys, depth, dtype=np.float32):
-    mask = np.tri(queries, keys, keys - queries - 1, dtype=bool)
+    mask = np.tri(queries, keys, max(keys - queries - 1, -1), dtype=bool)
     shapes = (2, heads, queries, depth), (2, 1, keys, depth), (2, 1, keys, depth + 1)
     return [*(normal(*shape, dtype=dtype) for shape in shapes), mask]
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
-@pytest.mark.parametrize("sizes", [(3, 37, 37, 20), (1, 1, 1, 1), (2, 1, 50, 64)])
+@pytest.mark.parametrize("sizes", [(3, 37, 37, 20), (1, 1, 1, 1), (2, 3, 1, 8), (2, 1, 50, 64)])
 def test_masked_attention_with_grouped_heads(sizes, dtype, options):
     assert_native_matches(masked, *grouped(*sizes, dtype), **options)
 
