@@ -43,6 +43,8 @@ class Extent(NamedTuple):
 
 
 def extent_of(buffer: Buffer) -> Extent:
+    if not isinstance(buffer.owner, Alias):
+        return Extent(buffer, 0, buffer, True)
     root, offsets = buffer, []
     while isinstance(alias := root.owner, Alias):
         root = alias.source

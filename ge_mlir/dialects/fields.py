@@ -7,6 +7,7 @@ fields give Python values and precise types, so that `infer` and `compute` read 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 from xdsl.ir import Attribute, Block, Operation, OpTraits, Region, SSAValue
@@ -18,6 +19,7 @@ from ge_mlir.dialects.kinds import INTS, Kind
 T = TypeVar("T")
 REQUIRED: Any = object()
 _SEGMENTS = "operandSegmentSizes"
+_segments = cache(INTS.encode)
 
 
 class Field:
@@ -81,6 +83,8 @@ class Op(Operation):
     region_count: ClassVar[int | None] = 0
     """None for any number. Each region is one block."""
 
+    _decoded: tuple[Attribute | None, list[int]] = (None, [])
+
     def __init_subclass__(cls) -> None:
         declared: dict[str, object] = {}
         for base in reversed(cls.__mro__):
@@ -107,7 +111,7 @@ class Op(Operation):
         flat = [value for group in groups for value in group]
         op = cls.create(operands=flat, result_types=result_types, regions=regions)
         if (sizes := [len(group) for group in groups]) != op._group_sizes():
-            op.properties[_SEGMENTS] = INTS.encode(sizes)
+            op.properties[_SEGMENTS] = _segments(tuple(sizes))
         for name, value in (attributes or {}).items():
             if name not in cls.attribute_fields:
                 known = ", ".join(cls.attribute_fields) or "none"
@@ -121,7 +125,9 @@ class Op(Operation):
 
     def _group_sizes(self) -> list[int]:
         if (stored := self.properties.get(_SEGMENTS)) is not None:
-            return list(INTS.decode(stored))
+            if self._decoded[0] is not stored:
+                self._decoded = stored, list(INTS.decode(stored))
+            return self._decoded[1]
         spare = len(self.operands) - sum(f.arity == "one" for f in self.operand_fields)
         sizes = []
         for field in self.operand_fields:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 from xdsl.dialects.builtin import (
@@ -74,11 +75,16 @@ def parse_string(parser: AttrParser) -> str:
     return parser.parse_str_literal()
 
 
+@lru_cache(1 << 16)
+def _integer(value: int) -> Attribute:
+    return IntegerAttr(value, i64)
+
+
 class _Int(Kind[int]):
     label = "int"
 
     def encode(self, value: int) -> Attribute:
-        return IntegerAttr(operator.index(value), i64)
+        return _integer(operator.index(value))
 
     def decode(self, attribute: Attribute) -> int:
         return int(narrowed(attribute, IntegerAttr).value.data)

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from ge_mlir.analysis.liveness import lifetimes
 from ge_mlir.analysis.planner import Planner, without_reuse
-from ge_mlir.core.dims import Bindings, Dim, evaluate
+from ge_mlir.core.dims import Bindings, Dim, Expr, evaluate
 from ge_mlir.dialects.exe.control import Sink
 from ge_mlir.dialects.exe.memory import whole_blocks
 
 _HEADROOM = 4
-"""A buffer that outgrows its place gets this fraction more."""
+"""When sizes creep beyond their places, each gets this fraction more."""
 
 
 class Layout(NamedTuple):
@@ -45,9 +45,10 @@ class Layouts:
         room = self._room
         fits = all(map(le, needed, room)) and 2 * sum(room) <= 3 * sum(needed)
         if needed and not (room and fits):
+            creeps = room and not all(map(le, needed, room)) and sum(needed) < 2 * sum(room)
             self._room = [
-                whole_blocks(new + new // _HEADROOM) if old < new < 2 * old else new
-                for new, old in zip(needed, room or needed)
+                whole_blocks(size + size // _HEADROOM) if creeps and isinstance(dim, Expr) else size
+                for size, dim in zip(needed, self._sizes)
             ]
             offsets, size = self._plan([self._room[number] for number in self._classes])
             self._layout = Layout(array("q", [0, *offsets]), size)

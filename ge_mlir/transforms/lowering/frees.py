@@ -32,7 +32,10 @@ def insert_frees(block: Block, stream_count: int) -> set[Buffer]:
             last_use.pop(root, None)
     for root, user in reversed(last_use.items()):
         if not isinstance(user, Yield):  # Init's results last until DeInit
-            _insert(Free.make(root, streams=_others(root, users[root])), user, block)
+            free = Free.create(operands=[root])
+            if others := _others(root, users[root]):
+                free.streams = tuple(others)
+            _insert(free, user, block)
     return outer
 
 

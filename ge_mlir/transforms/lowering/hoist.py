@@ -1,13 +1,15 @@
 """Moves the work that every run would repeat to Init."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from ge_mlir.analysis.accesses import root_of
 from ge_mlir.dialects.ascend.ops.structure import symbols_used
 from ge_mlir.dialects.exe.base import ExeOp, StreamType, ops_in
+from ge_mlir.dialects.exe.frames import Program
 from ge_mlir.dialects.exe.memory import Alias, Alloc
 from ge_mlir.dialects.exe.work import AnyCopy, Call, Launch
 from ge_mlir.transforms.lowering.in_place import placement_of
@@ -26,6 +28,8 @@ class Hoist(Pass):
     name = "ge-hoist"
 
     def run(self, module: ModuleOp, compilation: Compilation) -> None:
+        if not any(map(_may_be_constant(Program.of(module)), module.walk())):
+            return
         with opened(module) as state:
             touches = None
             for op in ops_in(state.main):
@@ -34,6 +38,16 @@ class Hoist(Pass):
                     if all(_has_one_writer(value, touches) for value in op.writes):
                         _move(op, state)
                         compilation.journal.rewrote("hoist")
+
+
+def _may_be_constant(program: Program) -> Callable[[Operation], bool]:
+    """Few modules have anything to hoist, and this tells so without opening them."""
+    from_init, main = program.from_init(), program.main.body
+    return lambda op: (
+        isinstance(op, Launch | Call | AnyCopy)
+        and op.parent is main
+        and all(root_of(value) in from_init for value in op.reads)
+    )
 
 
 def _is_constant(op: Launch | Call | AnyCopy, state: SharedState) -> bool:
