@@ -53,7 +53,7 @@ def _from_json(text: str) -> tuple[Switch, ...]:
     ):
         hint = 'write {"Switch": {"GraphFusion": {"Name": "off"}, "UBFusion": {}}}'
         raise GeError("it is not laid out as a fusion switch file", hint)
-    return tuple(_switch(*entry, group) for group in groups for entry in groups[group].items())
+    return tuple(_switch(n, state, group) for group in groups for n, state in groups[group].items())
 
 
 def read_switch_file(path: object) -> tuple[Switch, ...]:

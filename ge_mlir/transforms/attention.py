@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ge_mlir.dialects.ascend import AscendOp, Value, ops
+from ge_mlir.dialects.ascend.ops.elementwise import Elementwise
 from ge_mlir.transforms.matching import producer
 
 _MAX_DEPTH = 10
@@ -17,7 +18,7 @@ def _works_on_rows(op: AscendOp) -> bool:
         return op.keep_dims and op.reduced_axes() == last
     if isinstance(op, ops.Reshape):
         return op.x.type.shape[-2:] == op.y.type.shape[-2:] and not op.is_data_dependent
-    return isinstance(op, ops.Elementwise)
+    return isinstance(op, Elementwise)
 
 
 def _upstream(value: Value) -> Iterator[AscendOp]:
@@ -54,7 +55,7 @@ def scores_of(outer: ops.BatchMatMulV2) -> list[AscendOp]:
         users = [use.operation for use in op.y.uses if use.operation is not outer or use.index]
         is_closed = all(
             user in chain
-            or (user in between and not isinstance(user, ops.BatchMatMulV2) and follow(user))  # type: ignore[arg-type]
+            or (user in between and not isinstance(user, ops.BatchMatMulV2) and follow(user))
             for user in users
         )
         chain[op] = None

@@ -50,6 +50,8 @@ from ge_mlir.transforms.kernels.fuse_kernels import FuseKernels
 from ge_mlir.transforms.layout.hoist_elementwise import HoistElementwise
 from ge_mlir.transforms.layout.sink_transposes import SinkTransposes
 from ge_mlir.transforms.lowering.stages import LOWERING, PLACEMENT, STREAMS
+from ge_mlir.transforms.memory.fit_memory_budget import FitMemoryBudget
+from ge_mlir.transforms.memory.order_ops import OrderOps
 from ge_mlir.transforms.passes import Compilation, FixedPoint, Pass, Pipeline, Stage
 from ge_mlir.transforms.precision.assign_precision import AssignPrecision
 
@@ -127,7 +129,7 @@ class FormKernels(Stage):
     """Groups ops into kernels, and puts those in order."""
 
     name = "ge-form-kernels"
-    steps = (FuseKernels(),)
+    steps = (FuseKernels(), OrderOps(), FitMemoryBudget())
 
 
 @dataclass(frozen=True)

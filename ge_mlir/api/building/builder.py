@@ -15,8 +15,8 @@ from ge_mlir.api.building.arguments import array_of, attributes_for, operands_fo
 from ge_mlir.api.building.holders import TensorHolder, VariableHolder
 from ge_mlir.api.building.prototypes import Prototype
 from ge_mlir.api.graph import Graph
-from ge_mlir.api.tensors import TensorDesc, element_type
 from ge_mlir.api.plugins import load_installed_plugins
+from ge_mlir.api.tensors import TensorDesc, element_type
 from ge_mlir.core import dims
 from ge_mlir.core.dims import Dim, Expr
 from ge_mlir.core.errors import GeError

@@ -45,7 +45,7 @@ def attribute(default: Any) -> Attr[Any]:
     Given one of those types in place of a value, the attribute is required.
     """
     is_list = isinstance(default, list | tuple)
-    example = (default[0] if default else 0) if is_list else default
+    example: Any = (default[0] if default else 0) if is_list else default
     is_required = isinstance(example, type)
     if (kind := _KINDS.get(example if is_required else type(example))) is None:
         raise GeError(f"an attribute cannot be like {default!r}")

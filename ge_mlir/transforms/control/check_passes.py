@@ -14,7 +14,8 @@ from ge_mlir.analysis.evaluate import evaluate
 from ge_mlir.core import dims
 from ge_mlir.core.dtypes import Array, DType
 from ge_mlir.core.errors import GeError, GeWarning, Status
-from ge_mlir.core.input_shapes import ANY_SIZE
+from ge_mlir.core.gears import Gears
+from ge_mlir.core.input_shapes import ANY_SIZE, Range
 from ge_mlir.dialects.ascend import AscendOp, ops
 from ge_mlir.dialects.ascend.ops.structure import graph_in
 from ge_mlir.dialects.exe.frames import is_lowered
@@ -28,6 +29,12 @@ _TRIAL_SIZES = (5, 8, 32, 1, 224)
 _TOLERANCES = {DType.F64: 1e-6, DType.F32: 2e-4, DType.F16: 2e-2, DType.BF16: 1e-1}
 
 
+def _nearest(size: int, limit: Range | Gears) -> int:
+    if isinstance(limit, Gears):
+        return limit.sizes[0]
+    return size if limit.admits(size) else limit.low if size < limit.low else limit.high
+
+
 def _random_inputs(graph: ops.Graph, size: int, given: Mapping[str, Array]) -> list[Array]:
     """Integers are 0 or 1, which suits both indices and masks."""
     limits, rng = dict(graph.limits), np.random.default_rng(0)
@@ -39,10 +46,7 @@ def _random_inputs(graph: ops.Graph, size: int, given: Mapping[str, Array]) -> l
         for dim, extent in zip(value.type.shape, given[name].shape)
     }
     for symbol in {symbol for _, value in named for symbol in value.type.symbols} - sizes.keys():
-        limit = limits.get(symbol, ANY_SIZE)
-        sizes[symbol] = (
-            size if limit.admits(size) else limit.low if size < limit.low else limit.high
-        )
+        sizes[symbol] = _nearest(size, limits.get(symbol, ANY_SIZE))
     inputs = []
     for name, value in named:
         shape, dtype = dims.evaluate_shape(value.type.shape, sizes), value.type.dtype
@@ -154,7 +158,7 @@ class PassChecker:
             if len(done) == rewrites:
                 raise _Stop
 
-        journal.on_rewrite = count
+        journal.current_pass, journal.on_rewrite = step.name, count
         with suppress(_Stop):
             step.run(module, replace(self._compilation, journal=journal))
         return module, len(done), done[-1] if done else ""

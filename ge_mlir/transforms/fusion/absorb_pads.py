@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ge_mlir.core.dims import static
 from ge_mlir.dialects.ascend import Value, ops
@@ -12,58 +13,72 @@ from ge_mlir.transforms.matching import producer
 from ge_mlir.transforms.passes import FusionPass
 
 
-def _fill(pad: ops.PadV3) -> float | None:
-    if pad.mode != "constant":
-        return None
-    return 0 if pad.constant_values is None else constant_scalar(pad.constant_values)
+class _Padding(NamedTuple):
+    """A Pad before a window. In an NHWC model there is a transpose between them."""
 
+    pad: ops.PadV3
+    order: Sequence[int]
+    fill: float | None
+    merged: Sequence[int] | None
+    """The window's pads with these added, if it can take them."""
 
-def _merged_pads(op: WindowOp, pad: ops.PadV3) -> Sequence[int] | None:
-    margins = static(size for margin in pad.margins() or () for size in margin)
-    # A negative margin crops, which a window's own padding cannot do.
-    if op.padding_mode != "CALCULATED" or not margins or any(margins[:4]) or min(margins) < 0:
-        return None
-    return [own + added for own, added in zip(op.pads, margins[4:])]
+    @staticmethod
+    def before(op: WindowOp) -> "_Padding | None":
+        transpose = producer(op.x, ops.Transpose)
+        if (pad := producer(transpose.x if transpose else op.x, ops.PadV3)) is None:
+            return None
+        order, given = transpose.order if transpose else range(4), pad.margins()
+        margins = static(size for axis in order for size in given[axis]) if given else None
+        merged = None
+        # A negative margin crops, which a window's own padding cannot do.
+        if (
+            op.padding_mode == "CALCULATED"
+            and margins
+            and not any(margins[:4])
+            and min(margins) >= 0
+        ):
+            merged = [own + added for own, added in zip(op.pads, margins[4:])]
+        fill = 0 if pad.constant_values is None else constant_scalar(pad.constant_values)
+        return _Padding(pad, order, fill if pad.mode == "constant" else None, merged)
 
-
-def _absorbed(op: WindowOp, pad: ops.PadV3, b: Rewriter, **changes: bool) -> Value | None:
-    if (pads := _merged_pads(op, pad)) is None:
-        return b.decline()
-    result = b.remake(op, x=pad.x, pads=pads, **changes).y
-    return result if result.type == op.y.type else b.decline()
+    def absorbed(self, op: WindowOp, b: Rewriter, **changes: bool) -> Value | None:
+        if self.merged is None:
+            return b.decline()
+        result = b.remake(op, x=b.transpose(self.pad.x, self.order), pads=self.merged, **changes).y
+        return result if result.type == op.y.type else b.decline()
 
 
 @pattern(ops.Convolution)
 def absorb_conv_pad(conv: ops.Convolution, b: Rewriter) -> Value | None:
-    if (pad := producer(conv.x, ops.PadV3)) is None:
+    if (padding := _Padding.before(conv)) is None:
         return None
-    return _absorbed(conv, pad, b) if _fill(pad) == 0 else b.decline()
+    return padding.absorbed(conv, b) if padding.fill == 0 else b.decline()
 
 
-def _zero_never_wins(pool: ops.MaxPoolV3, pad: ops.PadV3) -> bool:
+def _zero_never_wins(pool: ops.MaxPoolV3, padding: _Padding) -> bool:
     """After a ReLU, provided that each window meets the image."""
-    pads = _merged_pads(pool, pad)
+    pads = padding.merged
     is_dense = pads is not None and max(pads) < min(pool.ksize[2:]) and max(pool.dilations) == 1
-    return is_dense and isinstance(pad.x.owner, ops.Relu | ops.Relu6)
+    return is_dense and isinstance(padding.pad.x.owner, ops.Relu | ops.Relu6)
 
 
 @pattern(ops.MaxPoolV3)
 def absorb_max_pool_pad(pool: ops.MaxPoolV3, b: Rewriter) -> Value | None:
-    if (pad := producer(pool.x, ops.PadV3)) is None:
+    if (padding := _Padding.before(pool)) is None:
         return None
     # A pool ignores its own padding, so only a fill that can never win is the same thing.
-    fill, lowest = _fill(pad), pool.x.type.dtype.limits[0]
-    loses = fill == lowest or (fill == 0 and _zero_never_wins(pool, pad))
-    return _absorbed(pool, pad, b) if loses else b.decline()
+    fill, lowest = padding.fill, pool.x.type.dtype.limits[0]
+    loses = fill == lowest or (fill == 0 and _zero_never_wins(pool, padding))
+    return padding.absorbed(pool, b) if loses else b.decline()
 
 
 @pattern(ops.AvgPoolV2)
 def absorb_avg_pool_pad(pool: ops.AvgPoolV2, b: Rewriter) -> Value | None:
-    if (pad := producer(pool.x, ops.PadV3)) is None:
+    if (padding := _Padding.before(pool)) is None:
         return None
-    if _fill(pad) != 0 or (pool.exclusive and any(pool.pads)):
+    if padding.fill != 0 or (pool.exclusive and any(pool.pads)):
         return b.decline()
-    return _absorbed(pool, pad, b, exclusive=False)
+    return padding.absorbed(pool, b, exclusive=False)
 
 
 @dataclass(frozen=True)

@@ -35,16 +35,6 @@ class _Affine(NamedTuple):
     scale: Array | None
     shift: Array
 
-    def spread(self, axis: int, sizes: tuple[int, ...], full: tuple[int, ...]) -> "_Affine":
-        """For another axis, whose index is a row-major one into `full`."""
-
-        def entries(array: Array) -> Array:
-            return np.broadcast_to(array.reshape(sizes), full).ravel() if array.ndim else array
-
-        return _Affine(
-            axis, None if self.scale is None else entries(self.scale), entries(self.shift)
-        )
-
 
 def _before(view: _View, affine: _Affine) -> _Affine | None:
     """The same map, on the operand of `view`."""
@@ -57,11 +47,9 @@ def _before(view: _View, affine: _Affine) -> _Affine | None:
         cuts = view.cuts()
         return affine if cuts and cuts[axis] == (0, 1, source[axis]) else None
     if isinstance(view, ops.DepthToSpace):
-        channels, square = affine.shift.size, view.block_size**2
-        order = slice(None, None, 1 if view.mode == "DCR" else -1)
-        return (
-            affine.spread(1, (1, channels)[order], (square, channels)[order]) if axis == 1 else None
-        )
+        spread = np.tile if view.mode == "DCR" else np.repeat
+        scale, shift = (a if a is None else spread(a, view.block_size**2) for a in affine[1:])
+        return _Affine(1, scale, np.asarray(shift)) if axis == 1 else None
     column = tuple(size if place == axis else 1 for place, size in enumerate(target))
     shape = regrouped(column, target, source) or ()
     axes = [place for place, size in enumerate(shape) if size != 1]

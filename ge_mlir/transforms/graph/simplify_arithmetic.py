@@ -11,6 +11,7 @@ import numpy as np
 from ge_mlir.core.dtypes import Array
 from ge_mlir.dialects.ascend import Value, ops
 from ge_mlir.dialects.ascend.folding import constant_array, constant_scalar
+from ge_mlir.dialects.ascend.ops.elementwise import Elementwise
 from ge_mlir.transforms.driver import Rewriter, pattern
 from ge_mlir.transforms.matching import either_order, producer, sole_producer
 from ge_mlir.transforms.passes import PatternPass
@@ -37,7 +38,7 @@ def _uniform(value: Value) -> float | None:
     return array.flat[0].item() if scalar is None and (array == array.flat[0]).all() else scalar
 
 
-def _if_same_type(value: Value, op: ops.Elementwise) -> Value | None:
+def _if_same_type(value: Value, op: Elementwise) -> Value | None:
     return value if value.type == op.y.type else None
 
 
@@ -76,7 +77,7 @@ def absorb_negation(op: ops.Binary, b: Rewriter) -> Value | None:
 
 
 @pattern(ops.Reciprocal, ops.RealDiv)
-def reciprocal_of_root(op: ops.Elementwise, b: Rewriter) -> Value | None:
+def reciprocal_of_root(op: Elementwise, b: Rewriter) -> Value | None:
     root = sole_producer(op.tensors[-1], ops.Sqrt)
     if root is None or (isinstance(op, ops.RealDiv) and constant_scalar(op.x1) != 1):
         return None

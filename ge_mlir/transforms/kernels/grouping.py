@@ -133,9 +133,9 @@ class Grouping:
             is_blocked = isinstance(op, ops.TransData) and zone is _Zone.PACKED
             return zone is not _Zone.MEMORY and not is_blocked and routes <= _MAX_OPS
         if kind == "elementwise":
-            # A cube's epilogue runs once and on data in cache; a reduction would repeat it.
-            is_cheap = zone is _Zone.REDUCED or (zone is _Zone.PACKED and _is_scaling(op))
-            fits = zone <= _Zone.SHUFFLED or (is_cheap and op not in self._after_cube)
+            # Nowhere is it cheaper than in a cube's epilogue, which runs on data in cache.
+            is_cheap = zone <= _Zone.REDUCED or (zone is _Zone.PACKED and _is_scaling(op))
+            fits = zone is _Zone.EPILOGUE or (is_cheap and op not in self._after_cube)
             return fits and routes <= _MAX_ROUTES
         is_alone = all(anchor.fusion == op.fusion == "source" for anchor in anchors)
         return kind != "join" and zone is _Zone.EPILOGUE and routes == 1 and is_alone

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ge_mlir.core.dims import Dim
 from ge_mlir.dialects.ascend import AscendOp, Value, ops
+from ge_mlir.dialects.ascend.ops.elementwise import Elementwise
 from ge_mlir.dialects.ascend.regrouping import regrouped
 from ge_mlir.transforms.driver import Rewriter, pattern
 from ge_mlir.transforms.matching import is_plain, producer, sole_producer
@@ -22,7 +23,7 @@ def _ends_a_kernel(value: Value, depth: int = _MAX_EPILOGUE) -> bool:
     return depth > 0 and any(_ends_a_kernel(operand, depth - 1) for operand in whole)
 
 
-@pattern(ops.Elementwise)
+@pattern(Elementwise)
 def hoist_above_reshape(op: AscendOp, b: Rewriter) -> Value | None:
     reshapes = [r for value in op.tensors if (r := sole_producer(value, ops.Reshape))]
     if not reshapes:
@@ -48,7 +49,7 @@ def _is_computed(part: Value) -> bool:
     return op is not None and op.fusion in ("elementwise", "view")
 
 
-@pattern(ops.Elementwise)
+@pattern(Elementwise)
 def hoist_above_concat(op: AscendOp, b: Rewriter) -> Value | None:
     """A join is a kernel's last op. Rotary embeddings multiply and add after theirs."""
     concat = next((c for value in op.tensors if (c := sole_producer(value, ops.ConcatV2))), None)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from ge_mlir.dialects.ascend import AscendOp, Value, ops
 from ge_mlir.dialects.ascend.folding import constant_array
+from ge_mlir.dialects.ascend.ops.elementwise import Elementwise
 from ge_mlir.dialects.ascend.rules import constant_axis, ints_of, length_of
 from ge_mlir.transforms.driver import Rewriter, pattern
 from ge_mlir.transforms.matching import is_plain, producer, sole_producer
@@ -55,7 +56,7 @@ def _order_among(values: Sequence[Value], op: AscendOp) -> Order | None:
     return None
 
 
-@pattern(ops.Elementwise)
+@pattern(Elementwise)
 def sink_through_elementwise(op: AscendOp, b: Rewriter) -> Value | None:
     if (order := _order_among(op.tensors, op)) is None:
         return None
@@ -65,7 +66,7 @@ def sink_through_elementwise(op: AscendOp, b: Rewriter) -> Value | None:
 @pattern(ops.Transpose)
 def cancel_around_elementwise(op: ops.Transpose, b: Rewriter) -> Value | None:
     """Where one operand is not transposed, transposing it still makes one transpose of two."""
-    inner = sole_producer(op.x, ops.Elementwise)
+    inner = sole_producer(op.x, Elementwise)
     if inner is None or not any(producer(value, ops.Transpose) for value in inner.tensors):
         return None
     order = _inverse(op.order)

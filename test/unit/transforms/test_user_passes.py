@@ -189,3 +189,15 @@ def test_a_broken_plugin_file_is_a_short_error(tmp_path):
         extend.load_plugin(tmp_path / "broken.py")
     with pytest.raises(ge.GeError, match="cannot read"):
         extend.load_plugin(tmp_path / "absent.py")
+
+
+def test_a_pass_moves_an_op_to_another_stream():
+    @extend.register_pass(stage="after_assign_streams")
+    def sines_apart(graph, options):
+        for node in graph.nodes("Sin"):
+            assert node.engine == "vector"
+            node.stream = 1
+
+    model = compiled(lambda x: [es.Sin(x), es.Cos(x)], sanitize=True)
+    assert model.summary.stream_num == 2
+    assert_close(first(model), np.sin(X))

@@ -1,30 +1,146 @@
-// RUN: ge-opt %s --split-input-file -p ge-fold-affine,ge-absorb-pads | filecheck %s
+// RUN: ge-opt %s --split-input-file -p ge-fold-affine --check-passes | filecheck %s
 
-// CHECK: ascend.Const {value = [2.0, 6.0]} : !ascend.tensor<[2, 1, 1, 1], f32>
-// CHECK: ascend.Const {value = [0.0, -2.0]} : !ascend.tensor<[2], f32>
-// CHECK-NEXT: ascend.Conv2D(%x, {{.*}}) {pads = [1, 0, 0, 0]} {{.*}} loc(fused["pad", "conv", "norm"])
+// CHECK-LABEL: ascend.Graph
+// CHECK: value = [2.0, 6.0]
+// CHECK-NEXT: value = [0.0, -2.0]
+// CHECK-NEXT: ascend.Conv2D(%x, {{.*}} loc(fused["conv", "norm"])
 // CHECK-NEXT: ascend.NetOutput
-ascend.Graph (%x: !ascend.tensor<[1, 1, 4, 4], f32>) {
-  %w = ascend.Const {value = [1.0, 2.0]} : !ascend.tensor<[2, 1, 1, 1], f32>
-  %margins = ascend.Const {value = [0, 0, 0, 0, 1, 0, 0, 0]} : !ascend.tensor<[8], i64>
-  %scale = ascend.Const {value = [4.0, 6.0]} : !ascend.tensor<[2], f32>
-  %mean = ascend.Const {value = [0.5, 1.0]} : !ascend.tensor<[2], f32>
-  %offset = ascend.Const {value = 1.0} : !ascend.tensor<[2], f32>
-  %variance = ascend.Const {value = 3.0} : !ascend.tensor<[2], f32>
-  %p = ascend.PadV3(%x, %margins) : !ascend.tensor<[1, 1, 5, 4], f32> loc("pad")
-  %c = ascend.Conv2D(%p, %w) : !ascend.tensor<[1, 2, 5, 4], f32> loc("conv")
-  %y = ascend.BNInfer(%c, %scale, %offset, %mean, %variance) {epsilon = 1.0} : !ascend.tensor<[1, 2, 5, 4], f32> loc("norm")
-  ascend.NetOutput(%y)
+ascend.Graph (%x: !ascend.tensor<[1, 1, 2, 2], f32>) {
+  %0 = ascend.Const {value = [1.0, 2.0]} : !ascend.tensor<[2, 1, 1, 1], f32> loc("conv")
+  %1 = ascend.Conv2D(%x, %0) : !ascend.tensor<[1, 2, 2, 2], f32> loc("conv")
+  %2 = ascend.Const {value = [4.0, 6.0]} : !ascend.tensor<[2], f32> loc("norm")
+  %3 = ascend.Const {value = [1.0, 1.0]} : !ascend.tensor<[2], f32> loc("norm")
+  %4 = ascend.Const {value = [0.5, 1.0]} : !ascend.tensor<[2], f32> loc("norm")
+  %5 = ascend.Const {value = [3.0, 3.0]} : !ascend.tensor<[2], f32> loc("norm")
+  %6 = ascend.BNInfer(%1, %2, %3, %4, %5) {epsilon = 1.0} : !ascend.tensor<[1, 2, 2, 2], f32> loc("norm")
+  ascend.NetOutput(%6)
 }
 
 // -----
 
-// The scale runs along the width, not the channels.
-// CHECK: ascend.Mul
+// Into a depthwise convolution, a transposed one, and a matrix product.
+// CHECK-LABEL: ascend.Graph
+// CHECK-NOT: ascend.BNInfer
+// CHECK: ascend.DepthwiseConv2D
+// CHECK-NOT: ascend.BNInfer
+// CHECK: ascend.DepthToSpace
+// CHECK-NOT: ascend.BNInfer
+// CHECK: ascend.BatchMatMulV2
+// CHECK-NEXT: ascend.NetOutput
+ascend.Graph (%x: !ascend.tensor<[1, 2, 2, 2], f32>, %y: !ascend.tensor<[3, 2], f32>) {
+  %0 = ascend.Const {value = [1.0, 2.0]} : !ascend.tensor<[1, 1, 2, 1], f32>
+  %1 = ascend.DepthwiseConv2D(%x, %0) : !ascend.tensor<[1, 2, 2, 2], f32>
+  %2 = ascend.Const {value = [4.0, 6.0]} : !ascend.tensor<[2], f32>
+  %3 = ascend.Const {value = [1.0, 1.0]} : !ascend.tensor<[2], f32>
+  %4 = ascend.Const {value = [0.5, 1.0]} : !ascend.tensor<[2], f32>
+  %5 = ascend.Const {value = [3.0, 3.0]} : !ascend.tensor<[2], f32>
+  %6 = ascend.BNInfer(%1, %2, %3, %4, %5) {epsilon = 1.0} : !ascend.tensor<[1, 2, 2, 2], f32>
+  %7 = ascend.Const {value = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 1.0, 2.0]} : !ascend.tensor<[8, 2, 1, 1], f32>
+  %8 = ascend.Conv2D(%x, %7) : !ascend.tensor<[1, 8, 2, 2], f32>
+  %9 = ascend.DepthToSpace(%8) {block_size = 2} : !ascend.tensor<[1, 2, 4, 4], f32>
+  %10 = ascend.Const {value = [4.0, 6.0]} : !ascend.tensor<[2], f32>
+  %11 = ascend.Const {value = [1.0, 1.0]} : !ascend.tensor<[2], f32>
+  %12 = ascend.Const {value = [0.5, 1.0]} : !ascend.tensor<[2], f32>
+  %13 = ascend.Const {value = [3.0, 3.0]} : !ascend.tensor<[2], f32>
+  %14 = ascend.BNInfer(%9, %10, %11, %12, %13) {epsilon = 1.0} : !ascend.tensor<[1, 2, 4, 4], f32>
+  %15 = ascend.Const {value = [1.0, 2.0, 3.0, 4.0]} : !ascend.tensor<[2, 2], f32>
+  %16 = ascend.BatchMatMulV2(%y, %15) : !ascend.tensor<[3, 2], f32>
+  %17 = ascend.Const {value = [4.0, 6.0]} : !ascend.tensor<[2], f32>
+  %18 = ascend.Const {value = [1.0, 1.0]} : !ascend.tensor<[2], f32>
+  %19 = ascend.Const {value = [0.5, 1.0]} : !ascend.tensor<[2], f32>
+  %20 = ascend.Const {value = [3.0, 3.0]} : !ascend.tensor<[2], f32>
+  %21 = ascend.BNInfer(%16, %17, %18, %19, %20) {epsilon = 1.0} : !ascend.tensor<[3, 2], f32>
+  ascend.NetOutput(%6, %14, %21)
+}
+
+// -----
+
+// The convolution is an output too.
+// CHECK-LABEL: ascend.Graph
+// CHECK: ascend.BNInfer
 ascend.Graph (%x: !ascend.tensor<[1, 1, 2, 2], f32>) {
-  %w = ascend.Const {value = [1.0, 2.0]} : !ascend.tensor<[2, 1, 1, 1], f32>
-  %scale = ascend.Const {value = [4.0, 6.0]} : !ascend.tensor<[2], f32>
-  %c = ascend.Conv2D(%x, %w) : !ascend.tensor<[1, 2, 2, 2], f32>
-  %y = ascend.Mul(%c, %scale) : !ascend.tensor<[1, 2, 2, 2], f32>
-  ascend.NetOutput(%y)
+  %0 = ascend.Const {value = [1.0, 2.0]} : !ascend.tensor<[2, 1, 1, 1], f32>
+  %1 = ascend.Conv2D(%x, %0) : !ascend.tensor<[1, 2, 2, 2], f32>
+  %2 = ascend.Const {value = [4.0, 6.0]} : !ascend.tensor<[2], f32>
+  %3 = ascend.Const {value = [1.0, 1.0]} : !ascend.tensor<[2], f32>
+  %4 = ascend.Const {value = [0.5, 1.0]} : !ascend.tensor<[2], f32>
+  %5 = ascend.Const {value = [3.0, 3.0]} : !ascend.tensor<[2], f32>
+  %6 = ascend.BNInfer(%1, %2, %3, %4, %5) {epsilon = 1.0} : !ascend.tensor<[1, 2, 2, 2], f32>
+  ascend.NetOutput(%6, %1)
+}
+
+// -----
+
+// CHECK-LABEL: ascend.Graph
+// CHECK: value = [3.0, 10.0]
+// CHECK-NEXT: value = [-1.0, -2.0]
+// CHECK-NEXT: ascend.Conv2D(%x
+// CHECK-NEXT: ascend.NetOutput
+ascend.Graph (%x: !ascend.tensor<[1, 1, 2, 2], f32>) {
+  %0 = ascend.Const {value = [1.0, 2.0]} : !ascend.tensor<[2, 1, 1, 1], f32>
+  %1 = ascend.Conv2D(%x, %0) : !ascend.tensor<[1, 2, 2, 2], f32>
+  %2 = ascend.Const {value = [3.0, 5.0]} : !ascend.tensor<[2, 1, 1], f32>
+  %3 = ascend.Mul(%1, %2) : !ascend.tensor<[1, 2, 2, 2], f32>
+  %4 = ascend.Const {value = [1.0, 2.0]} : !ascend.tensor<[2, 1, 1], f32>
+  %5 = ascend.Sub(%3, %4) : !ascend.tensor<[1, 2, 2, 2], f32>
+  ascend.NetOutput(%5)
+}
+
+// -----
+
+// These run along the width, not the channels.
+// CHECK-LABEL: ascend.Graph
+// CHECK: ascend.Mul
+// CHECK: ascend.Add
+ascend.Graph (%x: !ascend.tensor<[1, 1, 2, 2], f32>) {
+  %0 = ascend.Const {value = [1.0, 2.0]} : !ascend.tensor<[2, 1, 1, 1], f32>
+  %1 = ascend.Conv2D(%x, %0) : !ascend.tensor<[1, 2, 2, 2], f32>
+  %2 = ascend.Const {value = [1.0, 2.0]} : !ascend.tensor<[2], f32>
+  %3 = ascend.Mul(%1, %2) : !ascend.tensor<[1, 2, 2, 2], f32>
+  %4 = ascend.Const {value = [1.0, 2.0]} : !ascend.tensor<[2, 1, 1, 1], f32>
+  %5 = ascend.Conv2D(%x, %4) : !ascend.tensor<[1, 2, 2, 2], f32>
+  %6 = ascend.Const {value = [1.0, 2.0]} : !ascend.tensor<[2], f32>
+  %7 = ascend.Add(%5, %6) : !ascend.tensor<[1, 2, 2, 2], f32>
+  ascend.NetOutput(%3, %7)
+}
+
+// -----
+
+// CHECK-LABEL: ascend.Graph
+// CHECK: value = [0.5, 1.0, 1.5, 2.0]
+// CHECK-NEXT: value = [1.0, 2.0]
+// CHECK-NEXT: ascend.BatchMatMulV2(%x
+// CHECK-NEXT: ascend.NetOutput
+ascend.Graph (%x: !ascend.tensor<[N, 2], f32>) {
+  %0 = ascend.Const {value = [1.0, 2.0, 3.0, 4.0]} : !ascend.tensor<[2, 2], f32>
+  %1 = ascend.BatchMatMulV2(%x, %0) : !ascend.tensor<[N, 2], f32>
+  %2 = ascend.Const {value = 2.0} : !ascend.tensor<[], f32>
+  %3 = ascend.RealDiv(%1, %2) : !ascend.tensor<[N, 2], f32>
+  %4 = ascend.Const {value = [1.0, 2.0]} : !ascend.tensor<[2], f32>
+  %5 = ascend.Add(%3, %4) : !ascend.tensor<[N, 2], f32>
+  ascend.NetOutput(%5)
+}
+
+// -----
+
+// The first runs along the rows; the second product has another user; the third would overflow.
+// CHECK-LABEL: ascend.Graph
+// CHECK: ascend.Add
+// CHECK: ascend.Add
+// CHECK: ascend.Mul
+ascend.Graph (%x: !ascend.tensor<[2, 2], f32>) {
+  %0 = ascend.Const {value = [1.0, 2.0, 3.0, 4.0]} : !ascend.tensor<[2, 2], f32>
+  %1 = ascend.BatchMatMulV2(%x, %0) : !ascend.tensor<[2, 2], f32>
+  %2 = ascend.Const {value = [1.0, 2.0]} : !ascend.tensor<[2, 1], f32>
+  %3 = ascend.Add(%1, %2) : !ascend.tensor<[2, 2], f32>
+  %4 = ascend.Const {value = [1.0, 2.0, 3.0, 4.0]} : !ascend.tensor<[2, 2], f32>
+  %5 = ascend.BatchMatMulV2(%x, %4) : !ascend.tensor<[2, 2], f32>
+  %6 = ascend.Const {value = [1.0, 2.0]} : !ascend.tensor<[2], f32>
+  %7 = ascend.Add(%5, %6) : !ascend.tensor<[2, 2], f32>
+  %8 = ascend.Relu(%5) : !ascend.tensor<[2, 2], f32>
+  %9 = ascend.Const {value = [1.0, 2.0, 3.0, 4.0]} : !ascend.tensor<[2, 2], f32>
+  %10 = ascend.BatchMatMulV2(%x, %9) : !ascend.tensor<[2, 2], f32>
+  %11 = ascend.Const {value = 1.0e+38} : !ascend.tensor<[], f32>
+  %12 = ascend.Mul(%10, %11) : !ascend.tensor<[2, 2], f32>
+  ascend.NetOutput(%3, %7, %8, %12)
 }

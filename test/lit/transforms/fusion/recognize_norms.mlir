@@ -1,42 +1,182 @@
-// RUN: ge-opt %s --split-input-file -p ge-recognize-norms | filecheck %s
-// RUN: sed 's/Square(%%centred)/Square(%%x)/' %s | ge-opt --split-input-file -p ge-recognize-norms | filecheck %s --check-prefix=OTHER
+// RUN: ge-opt %s --split-input-file -p ge-recognize-norms --check-passes | filecheck %s
 
-// CHECK: ascend.Graph
-// CHECK-NEXT: %y = ascend.LayerNorm(%x, %gamma, %beta) {begin_norm_axis = 1, epsilon = 0.25}
-// OTHER-NOT: ascend.LayerNorm
-ascend.Graph (%x: !ascend.tensor<[N, 8], f32>, %gamma: !ascend.tensor<[8], f32>, %beta: !ascend.tensor<[8], f32>) {
-  %last = ascend.Const {value = [-1]} : !ascend.tensor<[1], i64>
-  %epsilon = ascend.Const {value = 0.25} : !ascend.tensor<[], f32>
-  %mean = ascend.ReduceMean(%x, %last) {keep_dims = true} : !ascend.tensor<[N, 1], f32>
-  %centred = ascend.Sub(%x, %mean) : !ascend.tensor<[N, 8], f32>
-  %square = ascend.Square(%centred) : !ascend.tensor<[N, 8], f32>
-  %variance = ascend.ReduceMean(%square, %last) {keep_dims = true} : !ascend.tensor<[N, 1], f32>
-  %padded = ascend.Add(%variance, %epsilon) : !ascend.tensor<[N, 1], f32>
-  %root = ascend.Sqrt(%padded) : !ascend.tensor<[N, 1], f32>
-  %standard = ascend.RealDiv(%centred, %root) : !ascend.tensor<[N, 8], f32>
-  %scaled = ascend.Mul(%standard, %gamma) : !ascend.tensor<[N, 8], f32>
-  %y = ascend.Add(%scaled, %beta) : !ascend.tensor<[N, 8], f32>
-  ascend.NetOutput(%y)
+// CHECK-LABEL: ascend.Graph
+// CHECK: ascend.LayerNorm(%x, %g, %b) {begin_norm_axis = 1, epsilon = 0.5}
+// CHECK-NEXT: ascend.NetOutput
+ascend.Graph (%x: !ascend.tensor<[N, 4], f32>, %g: !ascend.tensor<[4], f32>, %b: !ascend.tensor<[4], f32>) {
+  %0 = ascend.Const {value = [-1]} : !ascend.tensor<[1], i64>
+  %1 = ascend.ReduceMean(%x, %0) {keep_dims = true} : !ascend.tensor<[N, 1], f32>
+  %2 = ascend.Sub(%x, %1) : !ascend.tensor<[N, 4], f32>
+  %3 = ascend.Square(%2) : !ascend.tensor<[N, 4], f32>
+  %4 = ascend.Const {value = [-1]} : !ascend.tensor<[1], i64>
+  %5 = ascend.ReduceMean(%3, %4) {keep_dims = true} : !ascend.tensor<[N, 1], f32>
+  %6 = ascend.Const {value = 0.5} : !ascend.tensor<[], f32>
+  %7 = ascend.Add(%5, %6) : !ascend.tensor<[N, 1], f32>
+  %8 = ascend.Sqrt(%7) : !ascend.tensor<[N, 1], f32>
+  %9 = ascend.RealDiv(%2, %8) : !ascend.tensor<[N, 4], f32>
+  %10 = ascend.Mul(%9, %g) : !ascend.tensor<[N, 4], f32>
+  %11 = ascend.Add(%10, %b) : !ascend.tensor<[N, 4], f32>
+  ascend.NetOutput(%11)
 }
 
 // -----
 
-// Keras 3 takes the variance of the centred rows in one pass, and scales the root first.
-// CHECK: ascend.Graph
-// CHECK: %y = ascend.LayerNorm(%x, %gamma, %{{.*}}) {begin_norm_axis = 1, epsilon = 0.25}
-ascend.Graph (%x: !ascend.tensor<[N, 8], f32>, %gamma: !ascend.tensor<[8], f32>) {
-  %last = ascend.Const {value = [-1]} : !ascend.tensor<[1], i64>
-  %epsilon = ascend.Const {value = 0.25} : !ascend.tensor<[], f32>
-  %mean = ascend.ReduceMean(%x, %last) {keep_dims = true} : !ascend.tensor<[N, 1], f32>
-  %centred = ascend.Sub(%x, %mean) : !ascend.tensor<[N, 8], f32>
-  %square = ascend.Square(%centred) : !ascend.tensor<[N, 8], f32>
-  %second = ascend.ReduceMean(%square, %last) {keep_dims = true} : !ascend.tensor<[N, 1], f32>
-  %first = ascend.ReduceMean(%centred, %last) {keep_dims = true} : !ascend.tensor<[N, 1], f32>
-  %squared = ascend.Square(%first) : !ascend.tensor<[N, 1], f32>
-  %variance = ascend.Sub(%second, %squared) : !ascend.tensor<[N, 1], f32>
-  %padded = ascend.Add(%variance, %epsilon) : !ascend.tensor<[N, 1], f32>
-  %inverse = ascend.Rsqrt(%padded) : !ascend.tensor<[N, 1], f32>
-  %scale = ascend.Mul(%inverse, %gamma) : !ascend.tensor<[N, 8], f32>
-  %y = ascend.Mul(%centred, %scale) : !ascend.tensor<[N, 8], f32>
-  ascend.NetOutput(%y)
+// The first is over the leading axis, and the second has an intermediate that is an output.
+// CHECK-LABEL: ascend.Graph
+// CHECK-NOT: ascend.LayerNorm
+ascend.Graph (%x: !ascend.tensor<[N, 4], f32>) {
+  %0 = ascend.Const {value = [0]} : !ascend.tensor<[1], i64>
+  %1 = ascend.ReduceMean(%x, %0) {keep_dims = true} : !ascend.tensor<[1, 4], f32>
+  %2 = ascend.Sub(%x, %1) : !ascend.tensor<[N, 4], f32>
+  %3 = ascend.Square(%2) : !ascend.tensor<[N, 4], f32>
+  %4 = ascend.Const {value = [0]} : !ascend.tensor<[1], i64>
+  %5 = ascend.ReduceMean(%3, %4) {keep_dims = true} : !ascend.tensor<[1, 4], f32>
+  %6 = ascend.Const {value = 0.5} : !ascend.tensor<[], f32>
+  %7 = ascend.Add(%5, %6) : !ascend.tensor<[1, 4], f32>
+  %8 = ascend.Sqrt(%7) : !ascend.tensor<[1, 4], f32>
+  %9 = ascend.RealDiv(%2, %8) : !ascend.tensor<[N, 4], f32>
+  %10 = ascend.Const {value = [-1]} : !ascend.tensor<[1], i64>
+  %11 = ascend.ReduceMean(%x, %10) {keep_dims = true} : !ascend.tensor<[N, 1], f32>
+  %12 = ascend.Sub(%x, %11) : !ascend.tensor<[N, 4], f32>
+  %13 = ascend.Square(%12) : !ascend.tensor<[N, 4], f32>
+  %14 = ascend.Const {value = [-1]} : !ascend.tensor<[1], i64>
+  %15 = ascend.ReduceMean(%13, %14) {keep_dims = true} : !ascend.tensor<[N, 1], f32>
+  %16 = ascend.Const {value = 0.5} : !ascend.tensor<[], f32>
+  %17 = ascend.Add(%15, %16) : !ascend.tensor<[N, 1], f32>
+  %18 = ascend.Sqrt(%17) : !ascend.tensor<[N, 1], f32>
+  %19 = ascend.RealDiv(%12, %18) : !ascend.tensor<[N, 4], f32>
+  ascend.NetOutput(%9, %19, %12)
+}
+
+// -----
+
+// TensorFlow's spelling, and Keras's.
+// CHECK-LABEL: ascend.Graph
+// CHECK: ascend.LayerNorm(%x
+// CHECK-NOT: ascend.Mul
+// CHECK: ascend.LayerNorm(%x
+// CHECK-NEXT: ascend.NetOutput
+ascend.Graph (%x: !ascend.tensor<[N, 4], f32>) {
+  %0 = ascend.Const {value = [-1]} : !ascend.tensor<[1], i64>
+  %1 = ascend.ReduceMean(%x, %0) {keep_dims = true} : !ascend.tensor<[N, 1], f32>
+  %2 = ascend.SquaredDifference(%x, %1) : !ascend.tensor<[N, 4], f32>
+  %3 = ascend.Const {value = [-1]} : !ascend.tensor<[1], i64>
+  %4 = ascend.ReduceMean(%2, %3) {keep_dims = true} : !ascend.tensor<[N, 1], f32>
+  %5 = ascend.Const {value = 0.5} : !ascend.tensor<[], f32>
+  %6 = ascend.Add(%4, %5) : !ascend.tensor<[N, 1], f32>
+  %7 = ascend.Rsqrt(%6) : !ascend.tensor<[N, 1], f32>
+  %8 = ascend.Const {value = [1.0, 2.0, 3.0, 4.0]} : !ascend.tensor<[4], f32>
+  %9 = ascend.Mul(%7, %8) : !ascend.tensor<[N, 4], f32>
+  %10 = ascend.Mul(%x, %9) : !ascend.tensor<[N, 4], f32>
+  %11 = ascend.Const {value = [1.0, 2.0, 3.0, 4.0]} : !ascend.tensor<[4], f32>
+  %12 = ascend.Mul(%1, %9) : !ascend.tensor<[N, 4], f32>
+  %13 = ascend.Sub(%11, %12) : !ascend.tensor<[N, 4], f32>
+  %14 = ascend.Add(%10, %13) : !ascend.tensor<[N, 4], f32>
+  %15 = ascend.Const {value = [-1]} : !ascend.tensor<[1], i64>
+  %16 = ascend.ReduceMean(%x, %15) {keep_dims = true} : !ascend.tensor<[N, 1], f32>
+  %17 = ascend.Square(%x) : !ascend.tensor<[N, 4], f32>
+  %18 = ascend.Const {value = [-1]} : !ascend.tensor<[1], i64>
+  %19 = ascend.ReduceMean(%17, %18) {keep_dims = true} : !ascend.tensor<[N, 1], f32>
+  %20 = ascend.Square(%16) : !ascend.tensor<[N, 1], f32>
+  %21 = ascend.Sub(%19, %20) : !ascend.tensor<[N, 1], f32>
+  %22 = ascend.Sub(%x, %16) : !ascend.tensor<[N, 4], f32>
+  %23 = ascend.Const {value = 9.5} : !ascend.tensor<[], f32>
+  %24 = ascend.Add(%21, %23) : !ascend.tensor<[N, 1], f32>
+  %25 = ascend.Rsqrt(%24) : !ascend.tensor<[N, 1], f32>
+  %26 = ascend.Const {value = [1.0, 2.0, 3.0, 4.0]} : !ascend.tensor<[4], f32>
+  %27 = ascend.Mul(%25, %26) : !ascend.tensor<[N, 4], f32>
+  %28 = ascend.Mul(%22, %27) : !ascend.tensor<[N, 4], f32>
+  ascend.NetOutput(%14, %28)
+}
+
+// -----
+
+// The same, with another scale for the mean, and another axis for the squares.
+// CHECK-LABEL: ascend.Graph
+// CHECK-NOT: ascend.LayerNorm
+ascend.Graph (%x: !ascend.tensor<[4, 4], f32>, %y: !ascend.tensor<[4], f32>) {
+  %0 = ascend.Const {value = [-1]} : !ascend.tensor<[1], i64>
+  %1 = ascend.ReduceMean(%x, %0) {keep_dims = true} : !ascend.tensor<[4, 1], f32>
+  %2 = ascend.SquaredDifference(%x, %1) : !ascend.tensor<[4, 4], f32>
+  %3 = ascend.Const {value = [-1]} : !ascend.tensor<[1], i64>
+  %4 = ascend.ReduceMean(%2, %3) {keep_dims = true} : !ascend.tensor<[4, 1], f32>
+  %5 = ascend.Const {value = 0.5} : !ascend.tensor<[], f32>
+  %6 = ascend.Add(%4, %5) : !ascend.tensor<[4, 1], f32>
+  %7 = ascend.Rsqrt(%6) : !ascend.tensor<[4, 1], f32>
+  %8 = ascend.Const {value = [1.0, 2.0, 3.0, 4.0]} : !ascend.tensor<[4], f32>
+  %9 = ascend.Mul(%7, %8) : !ascend.tensor<[4, 4], f32>
+  %10 = ascend.Mul(%x, %9) : !ascend.tensor<[4, 4], f32>
+  %11 = ascend.Const {value = [1.0, 2.0, 3.0, 4.0]} : !ascend.tensor<[4], f32>
+  %12 = ascend.Mul(%1, %y) : !ascend.tensor<[4, 4], f32>
+  %13 = ascend.Sub(%11, %12) : !ascend.tensor<[4, 4], f32>
+  %14 = ascend.Add(%10, %13) : !ascend.tensor<[4, 4], f32>
+  %15 = ascend.Const {value = [-1]} : !ascend.tensor<[1], i64>
+  %16 = ascend.ReduceMean(%x, %15) {keep_dims = true} : !ascend.tensor<[4, 1], f32>
+  %17 = ascend.Square(%x) : !ascend.tensor<[4, 4], f32>
+  %18 = ascend.Const {value = [0]} : !ascend.tensor<[1], i64>
+  %19 = ascend.ReduceMean(%17, %18) {keep_dims = true} : !ascend.tensor<[1, 4], f32>
+  %20 = ascend.Square(%16) : !ascend.tensor<[4, 1], f32>
+  %21 = ascend.Sub(%19, %20) : !ascend.tensor<[4, 4], f32>
+  %22 = ascend.Sub(%x, %16) : !ascend.tensor<[4, 4], f32>
+  %23 = ascend.Const {value = 9.5} : !ascend.tensor<[], f32>
+  %24 = ascend.Add(%21, %23) : !ascend.tensor<[4, 4], f32>
+  %25 = ascend.Rsqrt(%24) : !ascend.tensor<[4, 4], f32>
+  %26 = ascend.Const {value = [1.0, 2.0, 3.0, 4.0]} : !ascend.tensor<[4], f32>
+  %27 = ascend.Mul(%25, %26) : !ascend.tensor<[4, 4], f32>
+  %28 = ascend.Mul(%22, %27) : !ascend.tensor<[4, 4], f32>
+  ascend.NetOutput(%14, %28)
+}
+
+// -----
+
+// CHECK-LABEL: ascend.Graph
+// CHECK: ascend.RmsNorm(%x, %g) {epsilon = 0.5}
+// CHECK-NEXT: ascend.NetOutput
+ascend.Graph (%x: !ascend.tensor<[N, 4], f32>, %g: !ascend.tensor<[4], f32>) {
+  %0 = ascend.Square(%x) : !ascend.tensor<[N, 4], f32>
+  %1 = ascend.Const {value = [-1]} : !ascend.tensor<[1], i64>
+  %2 = ascend.ReduceMean(%0, %1) {keep_dims = true} : !ascend.tensor<[N, 1], f32>
+  %3 = ascend.Const {value = 0.5} : !ascend.tensor<[], f32>
+  %4 = ascend.Add(%2, %3) : !ascend.tensor<[N, 1], f32>
+  %5 = ascend.Sqrt(%4) : !ascend.tensor<[N, 1], f32>
+  %6 = ascend.Reciprocal(%5) : !ascend.tensor<[N, 1], f32>
+  %7 = ascend.Mul(%x, %6) : !ascend.tensor<[N, 4], f32>
+  %8 = ascend.Mul(%g, %7) : !ascend.tensor<[N, 4], f32>
+  ascend.NetOutput(%8)
+}
+
+// -----
+
+// The root is of another tensor.
+// CHECK-LABEL: ascend.Graph
+// CHECK-NOT: ascend.RmsNorm
+ascend.Graph (%x: !ascend.tensor<[N, 4], f32>, %y: !ascend.tensor<[N, 4], f32>) {
+  %0 = ascend.Square(%y) : !ascend.tensor<[N, 4], f32>
+  %1 = ascend.Const {value = [-1]} : !ascend.tensor<[1], i64>
+  %2 = ascend.ReduceMean(%0, %1) {keep_dims = true} : !ascend.tensor<[N, 1], f32>
+  %3 = ascend.Const {value = 0.5} : !ascend.tensor<[], f32>
+  %4 = ascend.Add(%2, %3) : !ascend.tensor<[N, 1], f32>
+  %5 = ascend.Sqrt(%4) : !ascend.tensor<[N, 1], f32>
+  %6 = ascend.Reciprocal(%5) : !ascend.tensor<[N, 1], f32>
+  %7 = ascend.Mul(%x, %6) : !ascend.tensor<[N, 4], f32>
+  ascend.NetOutput(%7)
+}
+
+// -----
+
+// A scale for each row is no gamma.
+// CHECK-LABEL: ascend.Graph
+// CHECK: ascend.RmsNorm
+// CHECK-NEXT: ascend.Mul
+ascend.Graph (%x: !ascend.tensor<[N, 4], f32>, %g: !ascend.tensor<[N, 1], f32>) {
+  %0 = ascend.Square(%x) : !ascend.tensor<[N, 4], f32>
+  %1 = ascend.Const {value = [-1]} : !ascend.tensor<[1], i64>
+  %2 = ascend.ReduceMean(%0, %1) {keep_dims = true} : !ascend.tensor<[N, 1], f32>
+  %3 = ascend.Const {value = 0.5} : !ascend.tensor<[], f32>
+  %4 = ascend.Add(%2, %3) : !ascend.tensor<[N, 1], f32>
+  %5 = ascend.Sqrt(%4) : !ascend.tensor<[N, 1], f32>
+  %6 = ascend.Reciprocal(%5) : !ascend.tensor<[N, 1], f32>
+  %7 = ascend.Mul(%x, %6) : !ascend.tensor<[N, 4], f32>
+  %8 = ascend.Mul(%7, %g) : !ascend.tensor<[N, 4], f32>
+  ascend.NetOutput(%8)
 }

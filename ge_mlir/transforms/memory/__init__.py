@@ -1,0 +1,1 @@
+"""Lowering the peak of the memory that intermediate values take."""
