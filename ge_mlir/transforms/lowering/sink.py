@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, Region
@@ -12,7 +12,7 @@ from ge_mlir.dialects.ascend.ops.structure import symbols_used
 from ge_mlir.dialects.exe import control
 from ge_mlir.dialects.exe.base import ExeOp, ops_in
 from ge_mlir.dialects.exe.memory import Alias, Alloc, AllocOutput, Place, Slice
-from ge_mlir.dialects.exe.work import Copy, Launch
+from ge_mlir.dialects.exe.work import Copy, CopyToHost, Launch
 from ge_mlir.transforms.driver import erase
 from ge_mlir.transforms.lowering.in_place import placement_of
 from ge_mlir.transforms.lowering.shared_state import SharedState, opened
@@ -30,9 +30,11 @@ class SinkLaunches(Pass):
     name = "ge-sink"
 
     def run(self, module: ModuleOp, compilation: Compilation) -> None:
-        if compilation.options.sink:
+        if (options := compilation.options).sink:
             with opened(module) as state:
-                _Sinker(state, not compilation.options.disable_reuse_memory).block(state.main)
+                swaps = any(isinstance(op, CopyToHost) for op in state.main.ops)
+                is_tight = swaps and options.memory_budget is not None
+                _Sinker(state, not options.disable_reuse_memory, is_tight).block(state.main)
 
 
 def _is_on_device(op: Operation) -> bool:
@@ -45,8 +47,8 @@ def _is_on_device(op: Operation) -> bool:
 
 
 class _Sinker:
-    def __init__(self, state: SharedState, reuse: bool) -> None:
-        self._state, self._reuse = state, reuse
+    def __init__(self, state: SharedState, reuse: bool, is_tight: bool) -> None:
+        self._state, self._reuse, self._is_tight = state, reuse, is_tight
         self._symbols_of = cache(lambda name: symbols_used(state.program.kernels[name]))
 
     def block(self, block: Block) -> None:
@@ -56,10 +58,17 @@ class _Sinker:
         for is_run, group in groupby(ops_in(block), joins):
             ops = list(group)
             if is_run and any(isinstance(op, Launch | control.Control) for op in ops):
-                self._sink(ops, block)
+                for part in self._parts(ops):
+                    self._sink(part, block)
             for op in () if is_run else ops:
                 for region in op.regions if isinstance(op, control.Control) else ():
                     self.block(region.block)
+
+    def _parts(self, run: list[ExeOp]) -> list[list[ExeOp]]:
+        """A sink holds the buffers that enter or leave it for its whole length, which would undo
+        what swapping saves. So under a tight budget each launch is a sink of its own."""
+        ends = [n + 1 for n, op in enumerate(run) if self._is_tight and isinstance(op, Launch)]
+        return [run[start:end] for start, end in pairwise([0, *ends[:-1], len(run)])]
 
     def _sink(self, run: list[ExeOp], block: Block) -> None:
         inside: set[Operation] = set()
