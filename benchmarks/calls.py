@@ -21,6 +21,12 @@ def chain(x: Any) -> Any:
     return x
 
 
+def numpy_chain(x: Any) -> Any:
+    for _ in range(25):
+        x = np.tanh(np.abs(x) * 0.9 + 0.1)
+    return x
+
+
 def compare(title: str, first: engines.Engine, second: engines.Engine) -> None:
     inputs = {"x": np.linspace(-1, 1, 16, dtype=np.float32)}
     np.testing.assert_allclose(first(inputs), second(inputs), atol=1e-6)
@@ -49,6 +55,11 @@ def main() -> None:
         compare(
             "100 elementwise ops: eager to graph",
             lambda inputs: chain(inputs["x"]),
+            lambda inputs: session.run_graph(2, [inputs["x"]])[0],
+        )
+        compare(
+            "100 elementwise ops: plain NumPy to graph",
+            lambda inputs: numpy_chain(inputs["x"]),
             lambda inputs: session.run_graph(2, [inputs["x"]])[0],
         )
 

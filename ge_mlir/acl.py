@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ge_mlir.api.streams import LIVE_STREAMS, Access, Event, Stream, stream_of
+from ge_mlir.api.streams import LIVE_STREAMS, Access, Event, Stream, seconds_of, stream_of
 from ge_mlir.api.tensor_data import (
     HAZARDS,
     Placement,
@@ -130,6 +130,8 @@ def _copy(
     dst: Memory, src: Memory, size: int | None, kind: MemcpyKind | None, what: str
 ) -> tuple[Access, Access]:
     source, target = _data(src), _data(dst)
+    if not isinstance(kind, MemcpyKind | None):
+        raise GeError(f"{kind!r} is not a kind of copy", "use an acl.MemcpyKind, or leave it out")
     if kind is not None:
         hint = "leave out the kind, or swap the arguments: the destination is first"
         source._require(kind.value[0], f"the source of a {kind.name} copy", hint)
@@ -161,7 +163,8 @@ def _data(memory: Any) -> TensorData:
 
 def synchronize_device(timeout: float | None = None) -> None:
     """Synchronise every stream, within `timeout` seconds in all."""
-    end = None if timeout is None or timeout < 0 else time.monotonic() + timeout
+    limit = seconds_of(timeout)
+    end = None if limit is None else time.monotonic() + limit
     for stream in list(LIVE_STREAMS):
         stream.synchronize(None if end is None else max(0, round(end - time.monotonic(), 3)))
 

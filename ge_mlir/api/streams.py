@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from threading import TIMEOUT_MAX
 from typing import NamedTuple, Self
-from weakref import WeakSet
+from weakref import WeakSet, finalize
 
 from ge_mlir.api.tensor_data import HAZARDS
 from ge_mlir.core.dtypes import Array
@@ -29,6 +30,7 @@ class Stream:
         self._open_queue: streams.Stream | None = streams.Stream()
         self._watched: deque[tuple[int, Sequence[Access]]] = deque()
         LIVE_STREAMS.add(self)
+        finalize(self, _stop_watching, self._open_queue)
 
     @property
     def _queue(self) -> streams.Stream:
@@ -66,7 +68,7 @@ class Stream:
     def synchronize(self, timeout: float | None = None) -> None:
         """Wait for all its work, for at most `timeout` seconds, and raise its first error."""
         queue = self._queue
-        queue.synchronize(_seconds(timeout))
+        queue.synchronize(seconds_of(timeout))
         while self._watched and self._watched[0][0] <= queue.synchronized:
             self._watched.popleft()
 
@@ -86,7 +88,7 @@ class Stream:
         try:
             if kind is None:
                 self.synchronize()
-        except GeError:
+        except Exception:
             self.destroy()
             raise
         self.destroy()
@@ -112,7 +114,7 @@ class Event:
         return self._recorded.is_done
 
     def synchronize(self, timeout: float | None = None) -> None:
-        self._recorded.synchronize(_seconds(timeout))
+        self._recorded.synchronize(seconds_of(timeout))
 
     def elapsed_time(self, end: Event) -> float:
         """The milliseconds from this event to `end`, as the host's clock measured them."""
@@ -122,12 +124,19 @@ class Event:
         return (last - first) * 1000
 
 
+def _stop_watching(queue: streams.Stream) -> None:
+    """Nobody can synchronise a stream that was dropped, and its memory may now be reused."""
+    queue.synchronized = queue.clock[queue.number]
+
+
 def stream_of(given: object) -> Stream:
     if not isinstance(given, Stream):
         raise GeError(f"{given!r} is not a stream", "make one with acl.Stream()")
     return given
 
 
-def _seconds(timeout: float | None) -> float | None:
+def seconds_of(timeout: float | None) -> float | None:
     """As in GE, -1 is no limit too."""
-    return None if timeout is None or timeout < 0 else timeout
+    if not isinstance(timeout, int | float | None):
+        raise GeError(f"a timeout is a number of seconds, not {timeout!r}")
+    return None if timeout is None or timeout < 0 else min(timeout, TIMEOUT_MAX)

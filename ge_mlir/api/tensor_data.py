@@ -65,9 +65,11 @@ class TensorData:
         if not isinstance(part, slice) or part.step is not None:
             raise GeError("memory is cut as data[start:end], in bytes")
         start, end = part.start or 0, self.size if part.stop is None else part.stop
+        if not all(isinstance(offset, int | np.integer) for offset in (start, end)):
+            raise GeError(f"sizes and offsets are whole bytes, not {start!r} and {end!r}")
         if not 0 <= start <= end <= self.size:
             raise GeError(f"bytes {start} to {end} are past the end of {self!r}")
-        return TensorData(self._allocation, self._start + start, end - start)
+        return TensorData(self._allocation, self._start + int(start), int(end - start))
 
     def __repr__(self) -> str:
         return f"<{self.size} bytes of {self.placement.value} memory at {self.address:#x}>"
@@ -143,6 +145,8 @@ def current_heap() -> Heap:
 def allocate(size: int, placement: Placement) -> TensorData:
     if not isinstance(size, int | np.integer) or size < 0:
         raise GeError(f"cannot allocate {size!r} bytes", "give a whole number that is not negative")
+    if not isinstance(placement, Placement):
+        raise GeError(f"{placement!r} is not a placement", "use ge.Placement.HOST or DEVICE")
     if placement is Placement.DEVICE:
         return TensorData(Allocation(current_heap().allocate(int(size)), placement))
     try:

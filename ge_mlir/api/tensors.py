@@ -38,6 +38,12 @@ def _contiguous(value: Any) -> Array:
     return np.require(array, requirements=("C", "A"))
 
 
+def _sizes(shape: Any) -> tuple[Any, ...]:
+    if not isinstance(shape, Sequence | np.ndarray):
+        raise GeError(f"a shape is a list of sizes, not {shape!r}")
+    return tuple(int(size) if isinstance(size, np.integer) else size for size in shape)
+
+
 @dataclass(frozen=True)
 class TensorDesc:
     """A shape and an element type. A size that varies is a symbol's name, None or -1."""
@@ -46,7 +52,7 @@ class TensorDesc:
     dtype: Any = np.float32
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "shape", tuple(self.shape))
+        object.__setattr__(self, "shape", _sizes(self.shape))
         object.__setattr__(self, "dtype", element_type(self.dtype).numpy)
 
 
@@ -135,12 +141,12 @@ class Tensor:
     ) -> Tensor:
         """A tensor in new memory, which is freed when nothing refers to it any more."""
         tensor = Tensor._described(shape, dtype, storage_format)
-        tensor._data = allocate(tensor.nbytes, Placement(placement))
+        tensor._data = allocate(tensor.nbytes, placement)
         return tensor
 
     @staticmethod
     def _described(shape: Sequence[int], dtype: Any, storage_format: str) -> Tensor:
-        if not all(isinstance(size, int | np.integer) and size >= 0 for size in shape):
+        if not all(isinstance(size, int) and size >= 0 for size in _sizes(shape)):
             raise GeError(f"a tensor cannot have the shape {format_shape(shape)}")
         formats = {format.value: format for format in Format if format.fits_rank(len(shape))}
         if storage_format not in formats:

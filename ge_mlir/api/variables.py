@@ -89,18 +89,28 @@ class Variables(Mapping[str, Array]):
         raise UnknownVariable(f"there is no variable {name!r}", hint)
 
     def _fitted(self, name: str, value: Any) -> Array:
-        array = np.array(value, order="C")
+        if not isinstance(name, str):
+            raise GeError(f"a variable's name is a string, not {name!r}")
+        try:
+            array = np.array(value, order="C")
+        except ValueError as error:
+            raise GeError(f"the value for variable {name!r} is not an array: {error}") from None
         if (type := self._types.get(name)) is None:
             DType.of(array.dtype)
             return array
-        if np.can_cast(array.dtype, type.dtype.numpy, "same_kind"):
-            array = array.astype(type.dtype.numpy, copy=False)
+        if array.dtype.kind in "iuf" or np.can_cast(array.dtype, type.dtype.numpy):
+            with np.errstate(all="ignore"):
+                converted = array.astype(type.dtype.numpy, copy=False)
+            if type.dtype.is_float or (converted == array).all():
+                array = converted
         _require_holds(name, type, TensorType.of(array.shape, DType.of(array.dtype)))
         return array
 
     def _declare(self, module: ModuleOp) -> list[str]:
         """Take in the variables of `module`. One that is here already keeps its value."""
         found = [op for op in module.walk() if isinstance(op, Variable)]
+        if not found:
+            return []
         with self._guard.lock:
             for op in found:
                 if (held := self._values.get(op.shared_name)) is not None:

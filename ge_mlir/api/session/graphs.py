@@ -114,7 +114,7 @@ class Graphs:
         """Take no more calls, let those in flight end, and unload. Ctrl-C stops them instead."""
         self.is_closed = True
         if self.queue.is_calling:
-            self.queue.put_last(self._drain)
+            threading.Thread(target=self._drain, name="ge-close", daemon=True).start()
             return
         try:
             self._drain()
@@ -139,14 +139,19 @@ class Graphs:
                 member.unload()
 
     def abort(self) -> None:
-        """Fail the runs in flight. One that a caller's own work holds up is not waited for."""
+        if self.stop_runs():
+            self._drain()
+
+    def stop_runs(self) -> bool:
+        """Fail the runs in flight. False if the caller's own work still holds one up."""
         self.is_closed = self.is_aborted = True
         for _ in range(_INTERRUPTS):
             for entry in list(self.entries.values()):
                 for model in filter(None, (member.loaded for member in entry.family())):
                     model._executor.interrupt()
             if self.queue.drains_within(_INTERRUPT_EVERY) and self._is_idle(_INTERRUPT_EVERY):
-                return
+                return True
+        return False
 
 
 def watch_hazards() -> None:
@@ -158,4 +163,4 @@ def watch_hazards() -> None:
 def _stop_runs() -> None:
     """Kernels must not be running while the interpreter takes their code and memory away."""
     for graphs in list(OPEN):
-        graphs.abort()
+        graphs.stop_runs()

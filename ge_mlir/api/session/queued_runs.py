@@ -71,9 +71,6 @@ class RunQueue:
         self._stream.put(work)
         return future
 
-    def put_last(self, work: Callable[[], object]) -> None:
-        self._stream.put(work)
-
     def drains_within(self, seconds: float) -> bool:
         with suppress(GeError):
             self._stream.synchronize(seconds)

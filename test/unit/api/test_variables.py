@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support.graphs import normal
+from support.graphs import assert_close, normal
 
 import ge_mlir as ge
 from ge_mlir import es
@@ -56,6 +56,20 @@ def test_branches_and_loops_update_variables():
     model = ge.compile(b.build())
     assert model.run([5]) == model.run([4]) == {}
     assert dict(model.variables) == {"odd": 4, "total": 16}
+    with pytest.raises(ge.GeError, match="cannot hold f64"):
+        model.variables["odd"] = 0.5
+
+
+def test_updates_in_place_leave_earlier_reads_as_they_were():
+    b, first, second = ge.GraphBuilder(), normal(2, 2), normal(2, 2, seed=1)
+    u, v = b.variable("u", first), b.variable("v", second)
+    old = u.read()
+    u.assign(v @ old)
+    v.assign(old.T)
+    model = ge.compile(b.build(), sanitize=True)
+    model.run([])
+    assert_close(model.variables["u"], second @ first)
+    assert_close(model.variables["v"], first.T)
 
 
 def test_a_variable_grows_along_a_symbolic_size():
