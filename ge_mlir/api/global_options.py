@@ -8,6 +8,16 @@ from dataclasses import dataclass, field
 from ge_mlir.core.errors import GeError, GeWarning
 from ge_mlir.core.options import OPTIONS, Options
 
+_NEEDLESS = (
+    "ge.graphRunMode",
+    "ge.exec.deviceId",
+    "ge.session_device_id",
+    "ge.dynamicNodeType",
+    "ge.featureBaseRefreshable",
+    "ge.exec.frozenInputIndexes",
+)
+"""GE's programs routinely set these, to choose among things that are all one here."""
+
 
 def keywords_of(options: Mapping[str, object] | None) -> dict[str, object]:
     """Options by keyword, from options by GE's key or by keyword. Unknown keys get a warning."""
@@ -19,6 +29,8 @@ def keywords_of(options: Mapping[str, object] | None) -> dict[str, object]:
     for key, value in (options or {}).items():
         if not isinstance(key, str) or not key:
             raise GeError(f"an option's key must be a name, not {key!r}")
+        if key in _NEEDLESS:
+            continue
         if key not in known:
             close = difflib.get_close_matches(key, known, n=1, cutoff=0.8)
             guess = f"; did you mean {close[0]!r}?" if close else ""

@@ -75,8 +75,9 @@ def test_a_narrower_scope_of_options_wins():
 
 
 def test_unknown_options_warn_and_wrong_ones_raise():
-    with pytest.warns(ge.GeWarning, match="did you mean 'ge.oo.level'"):
-        ge.GeSession({"ge.oo.levle": "O1"}).close()
+    with pytest.warns(ge.GeWarning, match="did you mean 'ge.oo.level'") as caught:
+        ge.GeSession({"ge.oo.levle": "O1", "ge.graphRunMode": "0"}).close()
+    assert len(caught) == 1
     for options in ({"": "1"}, {"ge.oo.level": "O9"}, {"ge.oo.level": "O1", "opt_level": "O3"}):
         with pytest.raises(ge.GeError):
             ge.GeSession(options)
