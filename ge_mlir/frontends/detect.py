@@ -54,7 +54,22 @@ def _is_tensorflow(path: Path, head: bytes) -> bool:
     return bool(re.match(saved_model + b"|" + graph, head, re.S) or re.match(text, head))
 
 
+def _is_mindspore(path: Path, head: bytes) -> bool:
+    return re.match(rb"(?s)\x0a.{1,9}\x12\x09MindSpore", head) is not None
+
+
+def _is_paddle(path: Path, head: bytes) -> bool:
+    # A file of parameters has no signature; its name leads to its program.
+    if path.is_dir() or path.suffix.lower() == ".pdiparams":
+        return path.is_file() or any(path.glob("*.pdiparams"))
+    # A ProgramDesc starts with block 0, whose parent is -1.
+    is_protobuf = re.match(rb"\x0a[\x80-\xff]*[\x00-\x7f]\x08\x00\x10\xff{4}", head)
+    return bool(is_protobuf or re.match(rb'\{\s*"(base_code|program)"\s*:', ascii_head(head)))
+
+
 FRONTENDS = [
+    Frontend("MindSpore", _is_mindspore, "ge_mlir.frontends.mindspore"),
+    Frontend("PaddlePaddle", _is_paddle, "ge_mlir.frontends.paddle"),
     Frontend("TensorFlow", _is_tensorflow, "ge_mlir.frontends.tensorflow"),
     Frontend("AIR", _is_air, "ge_mlir.frontends.air"),
     Frontend("ONNX", _is_onnx, "ge_mlir.frontends.onnx"),

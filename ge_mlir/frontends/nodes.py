@@ -1,11 +1,11 @@
 """What table-driven frontends share: a node as converters see it, and walking a file's nodes."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from xdsl.ir import SSAValue
 
@@ -158,3 +158,24 @@ def dependency_order(wanted: Iterable[Key], parents: Callable[[Key], Iterable[Ke
             pending.append((key, True))
             pending += [(parent, False) for parent in reversed(list(parents(key)))]
     return list(done)
+
+
+class Step(Protocol):
+    def reads(self) -> Collection[str]: ...
+
+    def writes(self) -> Collection[str]: ...
+
+
+StepT = TypeVar("StepT", bound=Step)
+
+
+def needed_steps(
+    steps: Sequence[StepT], wanted: Iterable[str], given: Collection[str]
+) -> list[StepT]:
+    """Of steps that run in order, those that the variables `wanted` depend on, short of `given`."""
+    live, needed = set(wanted).difference(given), []
+    for step in reversed(steps):
+        if not live.isdisjoint(step.writes()):
+            needed.append(step)
+            live.update(name for name in step.reads() if name not in given)
+    return needed[::-1]

@@ -58,7 +58,7 @@ def _free_axes(graph: ops.Graph, options: Options) -> Iterator[_Free]:
     """Each -1 of `input_shape` in its order or, without that option, each size that varies."""
     shapes = {name: x.type.shape for name, x in zip(graph.input_names, graph.inputs)}
     marks = options.input_shape or {
-        name: [ANY_SIZE] * len(shape)
+        name: (ANY_SIZE,) * len(shape)
         for name, shape in shapes.items()
         if not name.startswith(VARIABLE_PREFIX)
     }

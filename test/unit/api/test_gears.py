@@ -25,10 +25,12 @@ PAIR = graph_of(pair, normal(1, 1), normal(1, 1), shapes=[("M", "K"), ("K", 5)])
 
 def test_gears_share_weights_and_feature_memory(tmp_path):
     ge.compile(GRAPH, input_shape="x0:-1,3,8,8", dynamic_batch_size="4,1,2").save(tmp_path / "m")
-    model = ge.load_model(tmp_path / "m")
+    model, largest = ge.load_model(tmp_path / "m"), ge.compile(GRAPH, input_shape="x0:4,3,8,8")
 
     assert model.gears == [{"N": 4}, {"N": 1}, {"N": 2}]
     assert model.outputs[0].shape == ("N", 16, 4, 4)
+    assert model.summary.const_memory_size == largest.summary.const_memory_size
+    assert 0 < model.summary.feature_memory_size <= 1.5 * largest.summary.feature_memory_size
     for x in (normal(2, 3, 8, 8), normal(4, 3, 8, 8), IMAGE):
         assert_close(model.run([x])["y0"], reference(GRAPH, [x])[0])
     with pytest.raises(ge.GeError, match=r"\[3, 3, 8, 8\] matches no gear\n.*\[4, 3, 8, 8\]; \[1,"):

@@ -11,7 +11,7 @@ from ge_mlir.dialects.ascend.rules import length_of, normalize_axis
 from ge_mlir.frontends.air.node import AirNode, converts
 from ge_mlir.frontends.layers import activations
 from ge_mlir.frontends.layers.layouts import per_channel
-from ge_mlir.frontends.layers.promotion import promoted
+from ge_mlir.frontends.layers.operands import promoted
 
 _ROUNDINGS: dict[str, type[AscendOp]] = {
     "round": ops.Round,

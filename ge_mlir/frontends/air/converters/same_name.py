@@ -12,7 +12,7 @@ from ge_mlir.dialects.kinds import DTYPE
 from ge_mlir.frontends.air.node import AirNode
 from ge_mlir.frontends.air.prototypes import EXTENSIONS
 from ge_mlir.frontends.air.schema import attribute_dtype
-from ge_mlir.frontends.layers.promotion import promoted
+from ge_mlir.frontends.layers.operands import promoted
 
 _ALIASES = {
     "ClipByValueV2": "ClipByValue",

@@ -11,7 +11,7 @@ from ge_mlir.frontends.air.node import AirNode, converts
 from ge_mlir.frontends.air.prototypes import SCATTERS
 from ge_mlir.frontends.layers import picking, tensors
 from ge_mlir.frontends.layers.layouts import channels_first, reordered
-from ge_mlir.frontends.layers.promotion import promoted
+from ge_mlir.frontends.layers.operands import promoted
 from ge_mlir.frontends.layers.strided import Masks, strided_slice, window_slice
 
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")

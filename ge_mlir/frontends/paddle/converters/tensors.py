@@ -1,0 +1,298 @@
+"""Ops that make, reshape, cut, join and index tensors."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ge_mlir.core import dims
+from ge_mlir.core.dtypes import DType
+from ge_mlir.core.errors import unsupported
+from ge_mlir.dialects.ascend import Builder, Value, ops
+from ge_mlir.dialects.ascend.rules import ints_of
+from ge_mlir.frontends.layers import arrays, picking, tensors
+from ge_mlir.frontends.layers.layouts import channels_first, pairs
+from ge_mlir.frontends.layers.operands import as_sizes, as_tensor
+from ge_mlir.frontends.paddle.converters.arrays import TensorArray, array_read
+from ge_mlir.frontends.paddle.node import PaddleNode, converts
+
+_END = 2**63 - 1
+_VALUE_LISTS = ("values", *(f"{t}_values" for t in ("bool", "fp32", "fp64", "int32", "int64")))
+_REDUCTIONS = {"assign": "none", "multiply": "mul", "amax": "max", "amin": "min"}
+
+
+@converts("full", "full_with_tensor")
+def full(node: PaddleNode, b: Builder) -> Value:
+    if node.op_type == "full":
+        return arrays.full(b, node.get("shape"), node.get("value"), node.dtype())
+    return arrays.full(b, node[1], node[0], node.dtype())
+
+
+@converts("full_like")
+def full_like(node: PaddleNode, b: Builder) -> Value:
+    return arrays.full(b, node[0].type.shape, node[1], node.dtype(node[0].type.dtype))
+
+
+@converts("full_batch_size_like")
+def full_batch_size_like(node: PaddleNode, b: Builder) -> Value:
+    shape = list(node.get("shape"))
+    shape[node.get("output_dim_idx", 0)] = node[0].type.shape[node.get("input_dim_idx", 0)]
+    return arrays.full(b, shape, node.get("value"), node.dtype())
+
+
+@converts("full_int_array")
+def integers(node: PaddleNode, b: Builder) -> Value:
+    return b.constant(node.get("value"), node.dtype(DType.I64))
+
+
+def _listed_values(node: PaddleNode, b: Builder, dtype: DType) -> Value:
+    values: list[float] = next(
+        (found for name in _VALUE_LISTS if (found := node.get(name, None))), []
+    )
+    return b.constant(np.reshape(values, node.get("shape")), dtype)
+
+
+@converts("assign_value")
+def assign_value(node: PaddleNode, b: Builder) -> Value:
+    return _listed_values(node, b, node.dtype())
+
+
+@converts("arange")
+def arange(node: PaddleNode, b: Builder) -> Value:
+    return arrays.arange(b, node.tensors, node.dtype(node[0].type.dtype))
+
+
+@converts("linspace")
+def linspace(node: PaddleNode, b: Builder) -> Value:
+    return arrays.linspace(b, node[0], node[1], as_sizes(b, node[2])[0], node.dtype())
+
+
+@converts("eye")
+def eye(node: PaddleNode, b: Builder) -> Value:
+    rows, columns = as_sizes(b, [node[0], node[1]])
+    return arrays.eye(b, rows, rows if columns == -1 else columns, node.dtype())
+
+
+@converts("shape", "shape64")
+def shape(node: PaddleNode, b: Builder) -> Value:
+    return b.constant(node[0].type.shape, DType.I32 if node.op_type == "shape" else DType.I64)
+
+
+@converts("numel")
+def size(node: PaddleNode, b: Builder) -> Value:
+    return b.constant(node[0].type.size, DType.I64)
+
+
+@converts("reshape")
+def reshape(node: PaddleNode, b: Builder) -> Value:
+    return arrays.reshape(b, node[0], node[1], allowzero=False)
+
+
+@converts("flatten")
+def flatten(node: PaddleNode, b: Builder) -> Value:
+    return picking.flatten(b, node[0], node.get("start_axis"), node.get("stop_axis"))
+
+
+@converts("flatten_to_matrix")
+def flatten_to_matrix(node: PaddleNode, b: Builder) -> Value:
+    sizes, axis = node[0].type.shape, node.get("axis", 1)
+    return b.reshape(node[0], [dims.product(sizes[:axis]), dims.product(sizes[axis:])])
+
+
+@converts("squeeze")
+def squeeze(node: PaddleNode, b: Builder) -> Value:
+    return arrays.squeeze(b, node[0], node.ints(1))
+
+
+@converts("unsqueeze")
+def unsqueeze(node: PaddleNode, b: Builder) -> Value:
+    x = node.tensor(0)
+    for axis in node.ints(1):  # each counts in the result of the one before
+        x = b.unsqueeze(x, [axis])
+    return x
+
+
+@converts("transpose")
+def transpose(node: PaddleNode, b: Builder) -> Value:
+    return b.transpose(node[0], node.get("perm"))
+
+
+@converts("expand", "expand_as")
+def expand(node: PaddleNode, b: Builder) -> Value:
+    if node.op_type == "expand":
+        return arrays.expand(b, node[0], node[1])
+    like = node.optional(1)
+    return arrays.expand(b, node[0], like.type.shape if like else node.get("target_shape"))
+
+
+@converts("tile")
+def tile(node: PaddleNode, b: Builder) -> Value:
+    return arrays.tile(b, node[0], node[1])
+
+
+@converts("repeat_interleave")
+def repeat(node: PaddleNode, b: Builder) -> Value:
+    times = node.get("repeats", None) or node.get("Repeats")
+    return arrays.repeat(b, node[0], times, node.get("axis", node.get("dim", 0)))
+
+
+@converts("meshgrid")
+def meshgrid(node: PaddleNode, b: Builder) -> list[Value]:
+    return arrays.meshgrid(b, node[0])
+
+
+@converts("concat")
+def concat(node: PaddleNode, b: Builder) -> Value:
+    return b.concat(node[0], node.ints(1)[0])
+
+
+@converts("stack")
+def stack(node: PaddleNode, b: Builder) -> Value:
+    return tensors.stack(b, node[0], node.get("axis", 0))
+
+
+@converts("split", "split_with_num")
+def split(node: PaddleNode, b: Builder) -> list[Value]:
+    axis = node.ints(len(node.inputs) - 1)[0]
+    if count := node.get("num", 0):
+        return picking.split_evenly(b, node[0], axis, count)
+    return tensors.split(b, node[0], axis, as_sizes(b, node[1]))
+
+
+@converts("unbind", "unstack")
+def unbind(node: PaddleNode, b: Builder) -> list[Value]:
+    return tensors.unstack(b, node[0], node.get("axis", 0))
+
+
+def _sliced(b: Builder, x: Value, node: PaddleNode, bounds: Sequence[Any], dropped: Any) -> Value:
+    axes = [axis % x.type.rank for axis in node.get("axes")]
+    starts, ends = (b.reshape(as_tensor(b, bound, DType.I64), [len(axes)]) for bound in bounds[:2])
+    steps = ints_of(as_tensor(b, bounds[2], DType.I64)) if bounds[2] else (1,) * len(axes)
+    if steps is None:
+        raise unsupported("strides computed at run time")
+    for place, axis in sorted(enumerate(axes), key=lambda entry: -entry[1]):
+        start, end = (b.slice(bound, 0, place, place + 1) for bound in (starts, ends))
+        if axis in dropped and ints_of(start) is None:
+            x = b(ops.GatherV2, x, b.reshape(start, []), axis, negative_index_support=True)
+            continue
+        if axis in dropped or (steps[place] < 0 and ints_of(end) == (-1,)):
+            # An end of -1 means "through the first element" to a backward slice.
+            last = -_END if steps[place] < 0 else (ints_of(start) or (0,))[0] + 1 or _END
+            end = b.constant([last], DType.I64)
+        x = b(ops.StridedSliceV2, x, start, end, [axis], [steps[place]])
+        x = b.squeeze(x, [axis]) if axis in dropped else x
+    return x
+
+
+@converts("slice", "strided_slice")
+def cut(node: PaddleNode, b: Builder) -> Value:
+    if isinstance(node[0], TensorArray):
+        return array_read(node, b)
+    bounds = [node[1], node[2], node.optional(3)]
+    return _sliced(b, node[0], node, bounds, node.get("decrease_axis", ()))
+
+
+@converts("set_value", "set_value_with_tensor")
+def set_value(node: PaddleNode, b: Builder) -> Value:
+    x, bounds = node.tensor(0), node.inputs[-3:]
+    given = node.optional(1) if len(node.inputs) > 4 else None
+    values = b.cast(given, x.type.dtype) if given else _listed_values(node, b, x.type.dtype)
+
+    def view(whole: Value) -> Value:
+        part = _sliced(b, whole, node, bounds, node.get("decrease_axes", ()))
+        return b.unsqueeze(part, node.get("none_axes", ()))
+
+    return arrays.assign_to_view(b, x, view, values)
+
+
+@converts("flip")
+def flip(node: PaddleNode, b: Builder) -> Value:
+    return tensors.flip(b, node[0], node.get("axis"))
+
+
+@converts("roll")
+def roll(node: PaddleNode, b: Builder) -> Value:
+    return picking.roll(b, node[0], node.sizes(1), node.get("axis", ()))
+
+
+@converts("tril", "triu", "tril_triu")
+def triangle(node: PaddleNode, b: Builder) -> Value:
+    is_lower = node.get("lower", node.op_type == "tril")
+    return tensors.trilu(b, node[0], node.get("diagonal", 0), not is_lower)
+
+
+@converts("pad")
+def pad(node: PaddleNode, b: Builder) -> Value:
+    margins = [margin for pair in pairs(node.get("paddings"))[::-1] for margin in pair]
+    return arrays.pad_from_last(b, node[0], margins, "constant", node[1])
+
+
+@converts("pad3d")
+def pad_volume(node: PaddleNode, b: Builder) -> Value:
+    mode, value = node.get("mode"), node.get("pad_value", 0)
+    return channels_first(
+        b, node[0], node.layout, lambda x: arrays.pad_from_last(b, x, node[1], mode, value)
+    )
+
+
+@converts("gather", "index_select")
+def gather(node: PaddleNode, b: Builder) -> Value:
+    axis = node.get("axis", 0) if node.optional(2) is None else node.ints(2)[0]
+    indices = b.reshape(node[1], node[1].type.shape[:1])
+    return b(ops.GatherV2, node[0], indices, axis, negative_index_support=True)
+
+
+@converts("gather_nd")
+def gather_nd(node: PaddleNode, b: Builder) -> Value:
+    return b(ops.GatherNd, node[0], node[1])
+
+
+@converts("take_along_axis", "index_sample")
+def take_along_axis(node: PaddleNode, b: Builder) -> Value:
+    return b(ops.GatherElements, node[0], node[1], dim=node.get("axis", 1))
+
+
+@converts("put_along_axis")
+def put_along_axis(node: PaddleNode, b: Builder) -> Value:
+    reduction = _REDUCTIONS.get(node.get("reduce"), node.get("reduce"))
+    if reduction == "mean" or (reduction != "none" and not node.get("include_self", True)):
+        raise unsupported(f"reduce = {reduction}, or without include_self")
+    updates = b(ops.BroadcastTo, node[2], list(node[1].type.shape))
+    return b(
+        ops.ScatterElements, *node.inputs[:2], updates, axis=node.get("axis"), reduction=reduction
+    )
+
+
+@converts("scatter")
+def scatter(node: PaddleNode, b: Builder) -> Value:
+    x, rows = node[0], [b.reshape(node[1], [node[1].type.size])]
+    if node.get("overwrite", True):
+        return arrays.put(b, x, rows, node[2], adds=False)
+    cleared = arrays.put(b, x, rows, b.constant(0, x.type.dtype), adds=False)
+    return arrays.put(b, cleared, rows, node[2], adds=True)
+
+
+@converts("scatter_nd_add")
+def scatter_add(node: PaddleNode, b: Builder) -> Value:
+    return b(ops.ScatterNdUpdate, node[0], node[1], node[2], reduction="add")
+
+
+@converts("index_put")
+def index_put(node: PaddleNode, b: Builder) -> Value:
+    return arrays.put(b, node[0], node[1], node[2], node.get("accumulate", False))
+
+
+@converts("nonzero")
+def nonzero(node: PaddleNode, b: Builder) -> Value:
+    return b(ops.NonZero, node[0])
+
+
+@converts("masked_select")
+def masked_select(node: PaddleNode, b: Builder) -> Value:
+    return b(ops.GatherNd, node[0], b(ops.NonZero, b(ops.BroadcastTo, node[1], node[0].type.shape)))
+
+
+@converts("one_hot")
+def one_hot(node: PaddleNode, b: Builder) -> Value:
+    on, off = b.constant(1, DType.F32), b.constant(0, DType.F32)
+    return tensors.one_hot(b, node[0], as_sizes(b, node[1])[0], on, off)
