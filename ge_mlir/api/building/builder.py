@@ -23,7 +23,7 @@ from ge_mlir.core.errors import GeError
 from ge_mlir.dialects.ascend import AscendOp, Builder, TensorType, Value, ops
 from ge_mlir.dialects.ascend.base import Literal
 from ge_mlir.dialects.ascend.folding import fold
-from ge_mlir.dialects.ascend.ops.state import Depend, NoOp, Variable
+from ge_mlir.dialects.ascend.ops.state import Depend, NoOp, Update, Variable
 from ge_mlir.dialects.ascend.ops.structure import arguments
 from ge_mlir.transforms.graph.prune import pruned
 
@@ -42,6 +42,8 @@ class GraphBuilder:
         self._names: set[str] = set()
         self._counts: Counter[str] = Counter()
         self._feedable: set[Value] = set()
+        self._resized: dict[str | None, Value] = {}
+        """The values of the variables whose sizes are no longer those of their own types."""
         self._after: list[Value] = []
         self._enclosing: list[Block | None] = []
 
@@ -134,13 +136,20 @@ class GraphBuilder:
             settings = attributes_for(op, attributes)
             if not issubclass(op, Prototype):
                 return self._holders(
-                    self._folded(self._ir.create(op, *values, **settings)), node, name
+                    self._made(self._ir.create(op, *values, **settings)), node, name
                 )
             results: list[Value] = []
             for index, value in enumerate(op.expand(self._ir, values, settings)):
                 with self._ir.named(_tensor_name(node, index)):
                     results += self._folded(self._ir.create(ops.Identity, value))
             return self._holders(results, node, name)
+
+    def _made(self, op: AscendOp) -> Sequence[Value]:
+        if isinstance(op, Update) and not self._enclosing:
+            self._resized.pop(op.variable.shared_name, None)
+            if op.y.type != op.variable.y.type:
+                self._resized[op.variable.shared_name] = op.y
+        return self._folded(op)
 
     def _folded(self, op: AscendOp) -> Sequence[Value]:
         """Shape arithmetic becomes constants at once, so that the shapes after it are known."""
@@ -219,6 +228,8 @@ class GraphBuilder:
             raise GeError(f"{holder!r} is not a tensor of this GraphBuilder")
         value = holder._value
         if isinstance(holder, VariableHolder):
+            if holder.name in self._resized:
+                return self._resized[holder.name]
             type = value.type
             with self._ir.named():
                 name, shape, dtype = holder.name, type.shape, type.dtype

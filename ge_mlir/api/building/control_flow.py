@@ -4,17 +4,17 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from xdsl.ir import Block, Region
+from xdsl.ir import Region
 
 from ge_mlir.analysis.evaluate import is_true
 from ge_mlir.api.building.arguments import array_of
 from ge_mlir.api.building.builder import GraphBuilder, builder_of
 from ge_mlir.core.dims import Dim
 from ge_mlir.core.errors import GeError
-from ge_mlir.dialects.ascend import AscendOp, TensorType, Value, ops
-from ge_mlir.dialects.ascend.base import Literal
+from ge_mlir.dialects.ascend import AscendOp, TensorType, ops
 from ge_mlir.dialects.ascend.ops.state import NoOp
 from ge_mlir.dialects.ascend.ops.structure import yielded
+from ge_mlir.frontends.layers.control import capture
 
 Function = Callable[..., Any]
 
@@ -57,7 +57,7 @@ def While(cond: Function, body: Function, *inputs: Any, name: str | None = None)
         return _unlisted(arrays)
     first = [builder._value_of(value) for value in inputs]
     regions = _traced_loop(builder, cond, body, [value.type for value in first])
-    captured = _isolate([region.block for region in regions])
+    captured = capture(regions)
     end = regions[1].block.last_op
     assert end is not None
     end.operands = [*end.operands, *regions[1].block.args[len(first) :]]
@@ -91,7 +91,7 @@ def _branch(
 ) -> Any:
     choice = builder._value_of(selector)
     regions = [_traced(builder, branch, [], inputs) for branch in branches]
-    captured = _isolate([region.block for region in regions])
+    captured = capture(regions)
     count = len(yielded(regions[0].block))
     return _finish(builder, op, [choice, captured], regions, count, name)
 
@@ -130,30 +130,6 @@ def _traced_loop(
             return [_traced(builder, cond, types), region]
         region.drop_all_references()
         types, builder._names = wider, set(names)
-
-
-def _isolate(blocks: Sequence[Block]) -> list[Value]:
-    """Give the outer values that `blocks` use, which become arguments of each.
-
-    Constants are copied in instead, as axes and shapes must stay constants.
-    """
-    captured: dict[Value, None] = {}
-    for block in blocks:
-        inside = {*block.args, *(result for op in block.ops for result in op.results)}
-        for op in list(block.ops):
-            assert isinstance(op, AscendOp)
-            for position, value in enumerate(op.tensors):
-                if value not in inside and isinstance(value.owner, Literal):
-                    block.insert_op_before(copy := value.owner.clone(), op)
-                    op.operands[position] = copy.y
-                elif value not in inside:
-                    captured[value] = None
-    for block in blocks:
-        for value in captured:
-            block.insert_arg(value.type, len(block.args))
-            for use in [use for use in value.uses if use.operation.parent is block]:
-                use.operation.operands[use.index] = block.args[-1]
-    return list(captured)
 
 
 def _finish(

@@ -145,6 +145,10 @@ class TensorHolder:
 class VariableHolder(TensorHolder):
     """A variable. Each use reads the value that it has at that line."""
 
+    @property
+    def type(self) -> TensorType:
+        return self.builder._resized.get(self.name, self._value).type
+
     def read(self, name: str | None = None) -> TensorHolder:
         """The value that it has now, which later updates leave as it is."""
         return self.builder.apply(ops.Identity, [self], {}, name)[0]

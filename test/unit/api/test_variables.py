@@ -75,10 +75,12 @@ def test_updates_in_place_leave_earlier_reads_as_they_were():
 def test_a_variable_grows_along_a_symbolic_size():
     b = ge.GraphBuilder()
     cache = b.variable("cache", np.zeros((0, 2), np.float32), shape=["past", 2])
-    grown = cache.assign(es.ConcatV2([cache, b.input("x", ["S", 2])], 0))
-    model = ge.compile(b.build({"sum": es.ReduceSum(grown, [0])}))
+    x = b.input("x", ["S", 2])
+    for _ in range(2):
+        cache.assign(es.ConcatV2([cache, x], 0))
+    model = ge.compile(b.build({"sum": es.ReduceSum(cache, [0])}))
     sums = [model.run([np.ones((rows, 2), np.float32)])["sum"][0] for rows in (3, 1, 2)]
-    assert (sums, model.variables["cache"].shape) == ([3, 4, 6], (6, 2))
+    assert (sums, model.variables["cache"].shape) == ([6, 8, 12], (12, 2))
 
 
 def test_a_variable_without_a_value_says_how_to_get_one():
