@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from onnx import numpy_helper
+from onnx import TensorProto, numpy_helper
 from support.graphs import assert_close
 from support.onnx_models import assert_matches_oracle, oracle
 
@@ -51,7 +51,7 @@ def test_exports(source, inputs):
 
 
 @pytest.mark.parametrize("name", CLASSIFIERS.split())
-def test_classifiers_of_opset_9(name):
+def test_classifiers_of_opset_9(name, tmp_path):
     model = onnx.load(Path(onnx.__file__).parent / f"backend/test/data/light/light_{name}.onnx")
     graph, generator = model.graph, np.random.default_rng(0)
     # As shipped its weights are fills, which make its output flat; so would its last softmax.
@@ -63,14 +63,18 @@ def test_classifiers_of_opset_9(name):
             weight *= (12 / np.prod(sizes)) ** 0.5
         else:
             weight = weight / 2 + 0.75
-        graph.initializer.append(numpy_helper.from_array(weight, node.output[0]))
+        tensor = graph.initializer.add(name=node.output[0], dims=shape, data_type=TensorProto.FLOAT)
+        tensor.data_location = TensorProto.EXTERNAL
+        tensor.external_data.add(key="location", value=f"weight{len(graph.initializer)}")
+        weight.tofile(tmp_path / tensor.external_data[0].value)
         graph.node.remove(node)
     if graph.node[-1].op_type == "Softmax":
         graph.output[0].name = graph.node.pop().input[0]
     model.ir_version = 4
-    compiled = ge.compile(model)
+    (path := tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    compiled = ge.compile(path)
     inputs = {compiled.inputs[0].name: zoo.images(1)["pixel_values"]}
-    (actual,), (expected,) = compiled.run(inputs).values(), oracle(model, inputs)
+    (actual,), (expected,) = compiled.run(inputs).values(), oracle(path, inputs)
     assert expected.std() > 0.05 * np.abs(expected).max()
     assert_close(actual, expected, 1e-4)
     assert compiled.summary.reference_kernels == {}

@@ -88,7 +88,7 @@ def _inferred_type(
 
 def _tensor_names(graph: onnx.GraphProto, names: list[str]) -> list[str]:
     """A tensor may also be named as in ATC: `node:1`."""
-    if not any(":" in name for name in names):
+    if not any(":" in str(name) for name in names):
         return names
     ports = {f"{name_of(n)}:{port}": y for n in graph.node for port, y in enumerate(n.output)}
     own = {*ports.values(), *(info.name for info in graph.input), *initializers_of(graph)}

@@ -1,0 +1,62 @@
+"""A small network in each form that ONNX Runtime's quantiser gives it."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+from onnxruntime import quantization
+from support.graphs import normal
+from support.onnx_models import oracle, parsed
+
+import ge_mlir as ge
+
+NETWORK = """g (float[N, 8, 6, 6] x) => (float[N, 10] y) {
+    a = Conv<pads = [1, 1, 1, 1]>(x, filter, bias)
+    b = LeakyRelu(a)
+    c = Conv<pads = [1, 1, 1, 1], group = 8>(b, depthwise)
+    d = Sigmoid(c)
+    e = Mul(c, d)
+    f = Add(e, x)
+    h = Concat<axis = 1>(f, b)
+    i = AveragePool<kernel_shape = [2, 2]>(h)
+    j = MaxPool<kernel_shape = [2, 2]>(i)
+    k = GlobalAveragePool(j)
+    l = Flatten(k)
+    y = Gemm<transB = 1>(l, matrix, shift)
+}"""
+SHAPES = {
+    "filter": (8, 8, 3, 3),
+    "bias": (8,),
+    "depthwise": (8, 1, 3, 3),
+    "matrix": (10, 16),
+    "shift": (10,),
+}
+INPUTS = {"x": normal(4, 8, 6, 6)}
+
+
+class Calibration(quantization.CalibrationDataReader):
+    def __init__(self):
+        self.batches = iter([INPUTS])
+
+    def get_next(self):
+        return next(self.batches, None)
+
+
+@pytest.mark.parametrize("form", ["QDQ", "QOperator", "dynamic"])
+def test_quantized_network(form, tmp_path):
+    source, plain, path = parsed(NETWORK), tmp_path / "plain.onnx", tmp_path / "quantized.onnx"
+    for name, shape in SHAPES.items():
+        source.graph.initializer.append(numpy_helper.from_array(normal(*shape) / 4, name))
+    onnx.save(source, plain)
+    # With signed weights, ONNX Runtime's sums saturate on some processors.
+    types = {"weight_type": quantization.QuantType.QUInt8}
+    if form == "dynamic":
+        quantization.quantize_dynamic(plain, path, **types)
+    else:
+        types["activation_type"] = quantization.QuantType.QUInt8
+        layout = quantization.QuantFormat[form]
+        quantization.quantize_static(plain, path, Calibration(), layout, per_channel=True, **types)
+    model, (expected,) = ge.compile(path), oracle(path, INPUTS)
+    step = np.ptp(expected) / 255
+    np.testing.assert_allclose(model.run(INPUTS)["y"], expected, rtol=0, atol=1.5 * step)
+    assert model.summary.reference_kernels == {}
