@@ -65,19 +65,20 @@ def _needed_among(
 
 
 def _signature(model: Model, request: Request) -> Message | None:
-    signatures, key = model.signatures, request.signature
+    signatures, key = model.signatures or {}, request.signature
     if key is None:
         if len(signatures) == 1 or "serving_default" in signatures:
             return signatures.get("serving_default") or next(iter(signatures.values()))
-        if not signatures or request.outputs is not None:
+        if model.signatures is None or request.outputs is not None:
             return None
         problem = "there is no default signature"
     elif key in signatures:
         return signatures[key]
-    elif not signatures:
-        raise GeError(f"there is no signature {key!r}, nor any other", "use inputs= and outputs=")
     else:
         problem = f"there is no signature {key!r}"
+    if not signatures:
+        hint = "name tensors with inputs= and outputs=, or save the model with signatures="
+        raise GeError(f"{problem}, nor any other", hint)
     present = quote_names(sorted(signatures), limit=32)
     raise GeError(f"{problem}; the model has {present}", "choose one of those with signature=")
 

@@ -29,7 +29,8 @@ class Model:
     library: Library
     producer: int
     """The version of the graph's format."""
-    signatures: Mapping[str, Message] = field(default_factory=dict)
+    signatures: Mapping[str, Message] | None = None
+    """None for a plain graph."""
     assets: dict[Tensor, Array] = field(default_factory=dict)
     """The tensors that the loader feeds with file names."""
     loading: list[str] = field(default_factory=list)

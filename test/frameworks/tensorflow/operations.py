@@ -78,6 +78,12 @@ def indexing(recording):
             unique=tf.unique(tf.reshape(i, [-1])).idx,
             searched=tf.searchsorted(tf.sort(x[:, 0]), x[:, 1]),
             counts=tf.math.bincount(i),
+            sharded=tf.nn.embedding_lookup([x[0], x[1]], i * 2 - i // 3),
+            pooled=tf.math.segment_mean(x, tf.sort(rows)),
+            bagged=tf.sparse.segment_sum(x, rows % 2, tf.sort(rows)),
+            edited=tf.raw_ops.TensorStridedSliceUpdate(
+                input=x, begin=[0, 1], end=[1, 4], strides=[1, 2], value=x[:1, :2]
+            ),
         )
 
     feeds = [
@@ -106,6 +112,8 @@ def arithmetic(recording):
             product=tf.tensordot(x, x, [[1], [1]]),
             inverse=tf.linalg.inv(tf.matmul(x, x, transpose_b=True) + tf.eye(4)),
             quantised=tf.quantization.fake_quant_with_min_max_args(x, -1.1, 2, 4),
+            loss=tf.nn.softmax_cross_entropy_with_logits(tf.nn.softmax(-x), x),
+            sparse_loss=tf.nn.sparse_softmax_cross_entropy_with_logits(i[:, :4] % 6, x),
             steps=tf.linspace(0.0, 1.0, 6) * tf.range(6.0) * x,
         )
 
@@ -126,6 +134,14 @@ def vision(recording):
         return _each(
             explicit=tf.nn.conv2d(x, filter, 2, [[0, 0], [1, 2], [0, 1], [0, 0]]),
             atrous=tf.nn.atrous_conv2d(x, filter, 2, "SAME"),
+            mirrored=tf.raw_ops.FusedPadConv2D(
+                input=x,
+                paddings=[[0, 0], [1, 1], [2, 0], [0, 0]],
+                filter=filter,
+                mode="REFLECT",
+                strides=[1] * 4,
+                padding="VALID",
+            ),
             peaks=peaks.output,
             places=peaks.argmax,
             local=tf.nn.local_response_normalization(x, 1, 2.0, 0.3, 0.75),

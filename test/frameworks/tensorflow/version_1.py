@@ -133,6 +133,14 @@ def dynamic_rnn(recording):
         whole = {"seq_len_max": tf.cast(steps, tf.int64), "x": by_time, **weights}
         outputs = {
             "cell": cell,
+            "gru": tf.raw_ops.GRUBlockCell(
+                x=by_time[0],
+                h_prev=cell,
+                w_ru=normal(7, 8),
+                w_c=normal(7, 4),
+                b_ru=normal(8),
+                b_c=normal(4),
+            ).h,
             "hidden": stacked.stack(),
             "block": tf.raw_ops.BlockLSTM(cs_prev=zeros, h_prev=zeros, **whole).h,
             "block_v2": tf.raw_ops.BlockLSTMV2(cs_prev=zeros, h_prev=zeros, **whole).cs,

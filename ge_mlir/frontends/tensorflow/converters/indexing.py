@@ -1,11 +1,14 @@
 """Slices, gathers and scatters."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 
+from ge_mlir.core.dims import Dim
 from ge_mlir.core.dtypes import DType
+from ge_mlir.core.limits import check_nodes
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.rules import dims_of, normalize_axis
 from ge_mlir.frontends.layers import strided, tensors
@@ -97,6 +100,48 @@ def scatter(node: Node, b: Builder) -> Value:
 def scatter_into_zeros(node: Node, b: Builder) -> Value:
     zeros = b.full(tensors.sizes_in(b, node[2]), 0, node[1].type.dtype)
     return scattered(b, "Add", zeros, node[0], node[1])
+
+
+@converts("DynamicPartition")
+def partition(node: Node, b: Builder) -> Sequence[Value]:
+    parts, count = Term(b, node[1]).reshape([node[1].type.size]), node.get("num_partitions")
+    check_nodes(count)
+    rows = b.reshape(node[0], [*parts.shape, *node[0].type.shape[node[1].type.rank :]])
+    return [tensors.compress(b, rows, parts.equals(part).value, 0) for part in range(count)]
+
+
+@converts("DynamicStitch", "ParallelDynamicStitch")
+def stitch(node: Node, b: Builder) -> Value:
+    half = len(node.inputs) // 2
+    pairs = list(zip(node.inputs[:half], node.inputs[half:]))
+    places = b.concat([b.reshape(indices, [indices.type.size, 1]) for indices, _ in pairs], 0)
+    rows = b.concat(
+        [b.reshape(x, [i.type.size, *x.type.shape[i.type.rank :]]) for i, x in pairs], 0
+    )
+    zeros = b.full([_past_the_last(b, places), *rows.type.shape[1:]], 0, rows.type.dtype)
+    return b(ops.ScatterNdUpdate, zeros, places, rows)
+
+
+def _past_the_last(b: Builder, indices: Value) -> Dim:
+    last = Term(b, indices).reduce(ops.ReduceMax, range(indices.type.rank))
+    return tensors.sizes_in(b, (last.maximum(-1) + 1).value)[0]
+
+
+@converts(*(f"{kind}Segment{how}" for kind in ("", "Sparse") for how in ("Sum", "Mean")))
+def sorted_segments(node: Node, b: Builder) -> Value:
+    x, ids = node[0], node.inputs[-1]
+    if node.op_type.startswith("Sparse"):
+        x = b(ops.GatherV2, x, node[1], 0)
+    count = _past_the_last(b, ids)
+
+    def summed(rows: Value) -> Term:
+        zeros = b.full([count, *rows.type.shape[1:]], 0, x.type.dtype)
+        return Term(b, scattered(b, "Add", zeros, b.unsqueeze(ids, [1]), rows))
+
+    if node.op_type.endswith("Sum"):
+        return summed(x).value
+    ones = b.full([x.type.shape[0], *[1] * (x.type.rank - 1)], 1, x.type.dtype)
+    return (summed(x) / summed(ones).maximum(1)).value
 
 
 @converts(*(f"UnsortedSegment{how}" for how in _SEGMENTS))

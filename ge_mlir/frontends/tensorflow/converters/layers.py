@@ -1,7 +1,7 @@
 """Convolutions, pools and normalisations. Channels come first in the ops that they become."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from ge_mlir.core import dims
@@ -91,6 +91,13 @@ def conv(node: Node, b: Builder) -> Value:
     return layout.restored(y)
 
 
+@converts("FusedPadConv2D")
+def padded_conv(node: Node, b: Builder) -> Value:
+    paddings = b.reshape(node[1], [node[1].type.size])
+    padded = b(ops.PadV3, node[0], paddings, mode=node.get("mode").lower())
+    return conv(replace(node, inputs=[padded, node[2]]), b)
+
+
 @converts("Conv2DBackpropInput", "Conv3DBackpropInputV2")
 def conv_transpose(node: Node, b: Builder) -> Value:
     layout, sizes = Layout.of(node, b), tensors.sizes_in(b, node[0])
@@ -136,6 +143,16 @@ def batch_norm(node: Node, b: Builder) -> Sequence[Value]:
         running = [new.value for new in news]
     y = b(ops.BNInfer, x, node[1], node[2], mean, variance, epsilon=node.get("epsilon", 1e-4))
     return [layout.restored(y), *running]
+
+
+@converts("BatchNormWithGlobalNormalization")
+def early_batch_norm(node: Node, b: Builder) -> Value:
+    x, mean, variance, beta, gamma = node.inputs
+    layout, epsilon = Layout.of(node, b), node.get("variance_epsilon")
+    if not node.get("scale_after_normalization"):
+        gamma = b.full(beta.type.shape, 1, beta.type.dtype)
+    x = layout.channels_first(x)
+    return layout.restored(b(ops.BNInfer, x, gamma, beta, mean, variance, epsilon=epsilon))
 
 
 @converts("LRN")

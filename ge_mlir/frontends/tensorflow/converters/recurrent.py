@@ -1,4 +1,4 @@
-"""TensorFlow 1's fused LSTM cells. Other recurrent layers arrive as loops."""
+"""TensorFlow 1's fused LSTM and GRU cells. Other recurrent layers arrive as loops."""
 
 from collections.abc import Sequence
 
@@ -43,3 +43,13 @@ def sequence(node: Node, b: Builder) -> Sequence[Value]:
         return [results[1], results[6], *(Term(b, r).where(is_within, 0).value for r in results)]
 
     return control.scan(b, node[1].type.shape[0], [node[2], node[3]], turn)[2:]
+
+
+@converts("GRUBlockCell")
+def gru_cell(node: Node, b: Builder) -> Sequence[Value]:
+    x, hidden, gate_weights, weights, gate_bias, bias = node.inputs
+    sums = b(ops.BatchMatMulV2, b.concat([x, hidden], 1), gate_weights, gate_bias)
+    reset, update = tensors.split(b, b(ops.Sigmoid, sums), 1, [hidden.type.shape[1]] * 2)
+    joined = b.concat([x, b(ops.Mul, hidden, reset)], 1)
+    candidate = b(ops.Tanh, b(ops.BatchMatMulV2, joined, weights, bias))
+    return reset, update, candidate, ((Term(b, hidden) - candidate) * update + candidate).value

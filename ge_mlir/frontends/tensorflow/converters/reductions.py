@@ -10,6 +10,7 @@ from ge_mlir.dialects.ascend import AscendOp, Builder, Value, ops
 from ge_mlir.dialects.ascend.base import OPS
 from ge_mlir.dialects.ascend.rules import ints_of
 from ge_mlir.frontends.layers import products, tensors
+from ge_mlir.frontends.layers.terms import Term
 from ge_mlir.frontends.tensorflow.node import Node, converts
 
 _REDUCTIONS: dict[str, type[AscendOp]] = {
@@ -53,9 +54,19 @@ def softmax(node: Node, b: Builder) -> Value:
     return b(OPS[f"{node.op_type}V2"], node[0])
 
 
-@converts("TopKV2")
+@converts("SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits")
+def cross_entropy(node: Node, b: Builder) -> Sequence[Value]:
+    """The loss of each row, and its gradient."""
+    logs, labels = Term(b, node[0]).apply(ops.LogSoftmaxV2), node[1]
+    if node.op_type.startswith("Sparse"):
+        labels = tensors.one_hot(b, labels, logs.shape[1], logs.like(1).value, logs.like(0).value)
+    terms = (-logs * labels).where(Term(b, labels).apply(ops.NotEqual, 0), 0)
+    return terms.reduce(ops.ReduceSum, [1]).value, (logs.apply(ops.Exp) - labels).value
+
+
+@converts("TopK", "TopKV2")
 def top_k(node: Node, b: Builder) -> Sequence[Value]:
-    values, indices = b.results(ops.TopKV2, node[0], node[1])
+    values, indices = b.results(ops.TopKV2, node[0], node.optional(1, node.get("k", None)))
     return values, b.cast(indices, node.dtype("index_type", DType.I32))
 
 

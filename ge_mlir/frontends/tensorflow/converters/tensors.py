@@ -188,9 +188,11 @@ def one_hot(node: Node, b: Builder) -> Value:
     return tensors.one_hot(b, node[0], depth, node[2], node[3], node.get("axis", -1))
 
 
-@converts("MatrixDiag", "MatrixDiagV2", "MatrixDiagV3")
+@converts("Diag", "MatrixDiag", "MatrixDiagV2", "MatrixDiagV3")
 def diagonal_matrix(node: Node, b: Builder) -> Value:
     x, padding = node[0], node.optional(4, 0)
+    if node.op_type == "Diag" and x.type.rank != 1:
+        raise unsupported("more than one dimension")
     size = x.type.shape[-1]
     if len(node.inputs) > 1:
         extents = {*node.sizes(2), *node.sizes(3)}
