@@ -1,5 +1,6 @@
 """Functions written in TensorFlow's own ops."""
 
+import keras
 import numpy as np
 import tensorflow as tf
 from recording import export, fixture
@@ -79,6 +80,7 @@ def indexing(recording):
             searched=tf.searchsorted(tf.sort(x[:, 0]), x[:, 1]),
             counts=tf.math.bincount(i),
             sharded=tf.nn.embedding_lookup([x[0], x[1]], i * 2 - i // 3),
+            cached=keras.ops.slice_update(x, [0, i[0, 0], 1], x[:, :2, :3]),
             pooled=tf.math.segment_mean(x, tf.sort(rows)),
             bagged=tf.sparse.segment_sum(x, rows % 2, tf.sort(rows)),
             edited=tf.raw_ops.TensorStridedSliceUpdate(
@@ -127,6 +129,7 @@ def arithmetic(recording):
 def vision(recording):
     filter = normal(3, 3, 4, 2)
     legacy = tf.compat.v1.image
+    methods = ("area", "bicubic", "bilinear", "gaussian", "lanczos3", "mitchellcubic")
 
     def function(x, boxes):
         scores, size = boxes[:, 0] * boxes[:, 3], tf.shape(x)[1:3] * 3 // 2
@@ -135,7 +138,7 @@ def vision(recording):
             explicit=tf.nn.conv2d(x, filter, 2, [[0, 0], [1, 2], [0, 1], [0, 0]]),
             atrous=tf.nn.atrous_conv2d(x, filter, 2, "SAME"),
             mirrored=tf.raw_ops.FusedPadConv2D(
-                input=x,
+                input=x[:1],  # TensorFlow's kernel can repeat the first image's result for the next
                 paddings=[[0, 0], [1, 1], [2, 0], [0, 0]],
                 filter=filter,
                 mode="REFLECT",
@@ -153,8 +156,13 @@ def vision(recording):
             aligned_nearest=legacy.resize_nearest_neighbor(x, [5, 11], align_corners=True),
             old=legacy.resize_bilinear(x, [5, 11]),
             old_nearest=legacy.resize_nearest_neighbor(x, [5, 11]),
-            cubic=tf.image.resize(x, tf.shape(x)[1:3] * 2, "bicubic"),
-            old_cubic=legacy.resize_bicubic(x, tf.shape(x)[1:3] * 2),
+            old_cubic=legacy.resize_bicubic(x, [5, 11]),
+            aligned_cubic=legacy.resize_bicubic(x, [5, 11], align_corners=True),
+            **{
+                f"{method}_{antialias}": tf.image.resize(x, [5, 11], method, antialias=antialias)
+                for method in methods
+                for antialias in (False, True)
+            },
             crops=tf.image.crop_and_resize(x, boxes, [0, 1, 0, 1, 1, 0], [3, 4]),
             kept=tf.image.non_max_suppression(boxes, scores, 4, 0.2),
             standard=tf.image.per_image_standardization(x),

@@ -1,4 +1,4 @@
-"""Resizing images, cutting patches and boxes out of them, and choosing among boxes."""
+"""Cutting patches and boxes out of images, and choosing among boxes."""
 
 from collections.abc import Sequence
 
@@ -6,31 +6,10 @@ from ge_mlir.core.dtypes import DType
 from ge_mlir.core.errors import unsupported
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.rules import require_rank
-from ge_mlir.frontends.layers import resize, tensors
+from ge_mlir.frontends.layers import tensors
 from ge_mlir.frontends.layers.terms import Term, count_to
 from ge_mlir.frontends.layers.windows import Window, tap_places
 from ge_mlir.frontends.tensorflow.node import Node, converts
-
-_MODES = {"ResizeNearestNeighbor": "nearest", "ResizeBilinear": "linear", "ResizeBicubic": "cubic"}
-
-
-@converts(*_MODES)
-def resized(node: Node, b: Builder) -> Value:
-    mode, sizes = _MODES[node.op_type], dict(enumerate(tensors.sizes_in(b, node[1]), 1))
-    is_aligned, is_centred = node.get("align_corners", False), node.get("half_pixel_centers", False)
-    coordinates = "align_corners" if is_aligned else "asymmetric"
-    if is_centred:
-        coordinates = "tf_half_pixel_for_nn" if mode == "nearest" else "half_pixel"
-    return resize.resize(
-        b,
-        node[0] if mode == "nearest" else b.cast(node[0], DType.F32),
-        sizes,
-        mode,
-        coordinates,
-        rounding="round_prefer_ceil" if is_aligned else "floor",
-        cubic_a=-0.5 if is_centred else -0.75,
-        exclude_outside=is_centred and mode == "cubic",
-    )
 
 
 @converts("ExtractImagePatches")

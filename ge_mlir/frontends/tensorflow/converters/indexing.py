@@ -30,13 +30,29 @@ def strided_slice(node: Node, b: Builder) -> Value:
     return _sliced(node, b, node[0])
 
 
+def _put(b: Builder, x: Value, places: Value, updates: Value) -> Value:
+    """`places` count through the elements of `x`."""
+    count = places.type.size
+    updates = b.reshape(b(ops.BroadcastTo, updates, list(places.type.shape)), [count])
+    flat, places = b.reshape(x, [x.type.size]), b.reshape(places, [count, 1])
+    return b.reshape(b(ops.ScatterNdUpdate, flat, places, updates), x.type.shape)
+
+
 @converts("TensorStridedSliceUpdate")
 def update_slice(node: Node, b: Builder) -> Value:
-    shape, size = node[0].type.shape, node[0].type.size
-    places = _sliced(node, b, b.reshape(tensors.iota(b, [size], 0), shape))
-    updates = b.reshape(b(ops.BroadcastTo, node[4], list(places.type.shape)), [places.type.size])
-    places = b.reshape(places, [places.type.size, 1])
-    return b.reshape(b(ops.ScatterNdUpdate, b.reshape(node[0], [size]), places, updates), shape)
+    places = count_to(b, node[0].type.size).reshape(node[0].type.shape)
+    return _put(b, node[0], _sliced(node, b, places.value), node[4])
+
+
+@converts("XlaDynamicUpdateSlice")
+def update_window(node: Node, b: Builder) -> Value:
+    """A window that would stick out is moved back inside."""
+    window, starts = node[1].type.shape, Term(b, node[2]).to(DType.I64)
+    places = starts.like(0)
+    for axis, (size, extent) in enumerate(zip(node[0].type.shape, window, strict=True)):
+        start = starts.take(starts.like(axis), 0).clip(0, size - extent)
+        places = places * size + start + tensors.iota(b, window, axis)
+    return _put(b, node[0], places.value, node[1])
 
 
 @converts("Slice")

@@ -40,6 +40,21 @@ def test_signatures_share_their_variables_in_a_session():
         assert list(session.variables) == ["count"]  # nothing writes `step`, so it is frozen
 
 
+def test_a_session_feeds_fetches_and_targets_by_tensorflow_s_names(tmp_path):
+    folder = shutil.copytree(ROOT / "text_with_shards/model", tmp_path / "model")
+    graph = folder / "saved_model.pbtxt"
+    grow = "node { name: 'grow' op: 'AssignAdd' input: 'gain' input: 'gain/read' }"
+    graph.write_text(graph.read_text().replace("graph_def {", f"graph_def {{ {grow}", 1))
+    with ge.GeSession() as session:
+        session.add_graph(0, ge.load(folder))
+        scale = session.make_callable(0, ["hidden:0"], ["y:0", "gain:0"])
+        session.make_callable(0, targets=["grow"])()
+        y, gain = map(np.asarray, scale(np.float32([[1, 2]])))
+        assert (y.tolist(), gain) == ([[5, 10]], 5)
+        with pytest.raises(ge.GeError, match="'bias' is frozen"):
+            session.make_callable(0, targets=["bias/Assign"])
+
+
 def test_a_session_runs_an_input_at_any_rank():
     graph = ge.load(ROOT / "open_rank/model")
     with ge.GeSession() as session:
