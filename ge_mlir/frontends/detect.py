@@ -85,10 +85,18 @@ _NOT_MODELS = [
     (rb"(?i)\s*<(!doctype|html|\?xml)", "a web page", "download the raw file, not its page"),
     (rb"IMOD", "an .om file, compiled for a chip", "use the model that it was made from"),
 ]
+_NOT_MODEL_FOLDERS = [
+    ("model.weights.h5", "an unzipped .keras file, with no graph", _FROM_KERAS),
+    ("*/saved_model.pb*", "a folder of SavedModels", "name the one to load"),
+    ("variables/variables.*", "a SavedModel without its saved_model.pb", "copy the whole folder"),
+    ("*.index", "a checkpoint", "restore it in TensorFlow, and export a SavedModel"),
+]
 
 
 def frontend_for(path: Path) -> Frontend | None:
     head = b"" if path.is_dir() else read_head(path)
+    if any(re.match(signature, head) for signature, _, _ in _NOT_MODELS):
+        return None
     return next((frontend for frontend in FRONTENDS if frontend.recognises(path, head)), None)
 
 
@@ -101,6 +109,9 @@ def import_file(path: Path, request: Request) -> ModuleOp:
         raise GeError(f"'{path}' is empty", "copy or export it again")
     for signature, what, cure in _NOT_MODELS:
         if re.match(signature, head):
+            raise unsupported(f"'{path}' is {what}", cure)
+    for pattern, what, cure in _NOT_MODEL_FOLDERS if path.is_dir() else ():
+        if any(path.glob(pattern)):
             raise unsupported(f"'{path}' is {what}", cure)
     formats = ", ".join(frontend.title for frontend in FRONTENDS)
     raise unsupported(

@@ -178,8 +178,17 @@ def test_keras_files_are_sent_to_export(tmp_path):
         archive.writestr("metadata.json", "{}")
     (tmp_path / "m.h5").write_bytes(b"\x89HDF\r\n\x1a\n" + bytes(99))
     for name in ("keras", "h5"):
-        with pytest.raises(ge.GeError, match=rf"\.{name}\b.* file.*\n.*\.export\("):
+        with pytest.raises(ge.GeError, match=rf"is an? .*\.{name}.*\n.*write a SavedModel"):
             ge.load(tmp_path / f"m.{name}")
+
+
+def test_a_folder_that_is_nearly_a_saved_model_is_explained(copy_of, tmp_path):
+    folder = copy_of("dataflow")
+    with pytest.raises(ge.GeError, match="a folder of SavedModels"):
+        ge.load(tmp_path)
+    (folder / "saved_model.pb").unlink()
+    with pytest.raises(ge.GeError, match=r"without its saved_model\.pb"):
+        ge.load(folder)
 
 
 def write_graph(folder, *nodes):
