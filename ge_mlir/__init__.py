@@ -7,7 +7,7 @@ from ge_mlir.core.errors import GeError, GeWarning, Status
 from ge_mlir.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from ge_mlir import acl, es, extend
+    from ge_mlir import acl, es, extend, hcom
     from ge_mlir.api.building.builder import GraphBuilder
     from ge_mlir.api.building.holders import TensorHolder, VariableHolder
     from ge_mlir.api.graph import Graph, TensorSpec, load
@@ -43,7 +43,7 @@ _HOMES = {
     "load_model": "api.model",
     "report": "diagnose.report",
 }
-_MODULES = ("acl", "es", "extend")
+_MODULES = ("acl", "es", "extend", "hcom")
 
 __all__ = [
     "GeError",
@@ -70,6 +70,7 @@ __all__ = [
     "es",
     "extend",
     "finalize",
+    "hcom",
     "initialize",
     "load",
     "load_model",

@@ -46,6 +46,8 @@ class Work:
     """The bytes of each tensor that passes between those kernels."""
     reads: list[int] = field(default_factory=list)
     """The bytes read of each input."""
+    link_bytes: int = 0
+    """What a collective sends to other ranks, if they are many."""
 
 
 def size_of(dim: Dim, bindings: Bindings) -> int:
@@ -81,6 +83,12 @@ class _Counter:
         return math.prod(self.size(axis.extent) for axis in axes)
 
     def count(self, op: AscendOp) -> None:
+        if isinstance(op, ops.Collective):
+            sides = (
+                sum(self.size(v.type.byte_size) for v in vs) for vs in (op.tensors, op.outputs)
+            )
+            self.work.link_bytes += op.traffic * max(sides)
+            return
         floats = [v.type.dtype.size for v in (*op.tensors, op.y) if v.type.dtype.is_float]
         cycles_per_element = max(floats, default=op.y.type.dtype.size) / _VECTOR_BYTES
         elements = sum(self.stored(value) for value in op.outputs)

@@ -21,6 +21,8 @@ _AI_CPU_LAUNCH_US = 100
 """What a one-element Cast took on the AI CPU in a profile of a 910B."""
 _AI_CPU_BYTES_PER_US = 2000
 """Assumed."""
+_COLLECTIVE_LAUNCH_US, _LINK_BYTES_PER_US = 30, 25_000
+"""Assumed."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,9 @@ class Task:
     def parts(self, chip: Chip) -> dict[str, float]:
         """The microseconds that each resource is busy."""
         fit, work, clock = chip.calibration, self.work, chip.clock_mhz
+        if self.engine == "hccl":
+            transfer = work.link_bytes / _LINK_BYTES_PER_US
+            return {"launch": _COLLECTIVE_LAUNCH_US, "cube": 0, "vector": 0, "memory": transfer}
         if self.engine not in ("cube", "vector"):
             moved = self.l2_bytes + self.memory_bytes
             is_device = self.engine == "aicpu"

@@ -178,6 +178,8 @@ def stages_of(kernel: Block) -> list[Stage]:
 
 def engine_for(kernel: Block) -> tuple[str, str]:
     """The engine that can run the kernel and, for the AI CPU, why no other can."""
+    if any(isinstance(op, ops.Collective) for op in kernel.ops):
+        return "hccl", "it is a collective"
     try:
         stages = stages_of(kernel)
     except NotNative as reason:

@@ -52,7 +52,9 @@ class Summary:
             engines=dict(Counter(kernels[op].engine for op in launches)),
             aliases={name: alias for name, alias in zip(main.output_names, main.aliases) if alias},
             reference_kernels={
-                k.describe(op): k.reason for op, k in kernels.items() if not k.native
+                k.describe(op): k.reason
+                for op, k in kernels.items()
+                if not k.native and k.engine != "hccl"
             },
         )
 

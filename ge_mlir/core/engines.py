@@ -31,6 +31,7 @@ ENGINES = {
         Engine("cube", "the AI Core's cube", is_native=True),
         Engine("vector", "the AI Core's vector unit", is_native=True),
         Engine("aicpu", "the AI CPU"),
+        Engine("hccl", "HCCL", placement="p2p", is_independent=True),
         Engine("host", "the host", placement="host"),
     )
 }

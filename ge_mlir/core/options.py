@@ -20,6 +20,7 @@ from ge_mlir.core.gears import GearTable, parse_batch_sizes, parse_dims, parse_i
 from ge_mlir.core.input_shapes import InputShapes, parse_input_shapes
 from ge_mlir.core.output_types import parse_output_types
 from ge_mlir.core.precision import MODES, OLDER_MODES, MixList, parse_keep_list, parse_mix_list
+from ge_mlir.core.ranks import launched_as
 from ge_mlir.core.switches import Switch, parse_names, parse_switches, read_switch_file
 
 MAX_THREADS = 256
@@ -106,7 +107,8 @@ def _path(value: object) -> Path:
 
 def _usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MAX_THREADS)
+    ranks_here = launched_as("LOCAL_WORLD_SIZE", 1) or 1
+    return min((cores or 1) // ranks_here or 1, MAX_THREADS)
 
 
 @dataclass(frozen=True)

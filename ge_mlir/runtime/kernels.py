@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from xdsl.ir import SSAValue
 
@@ -21,7 +22,9 @@ from ge_mlir.core.dtypes import Array
 from ge_mlir.core.engines import ENGINES
 from ge_mlir.core.errors import GeError
 from ge_mlir.core.options import Options
+from ge_mlir.dialects.ascend import ops
 from ge_mlir.dialects.ascend.base import NotNative
+from ge_mlir.dialects.exe.base import Buffer
 from ge_mlir.dialects.exe.frames import Program
 from ge_mlir.dialects.exe.memory import LoadWeight
 from ge_mlir.dialects.exe.work import Kernel, KernelUse
@@ -33,6 +36,18 @@ from ge_mlir.runtime.memory import bytes_at
 
 def storage_at(address: int, type: ShapedType, bindings: Bindings) -> Array:
     return bytes_at(address, evaluate_size(type.byte_size, bindings)).view(type.dtype.numpy)
+
+
+def _arrays_at(
+    addresses: Sequence[int], buffers: Sequence[Buffer], bindings: Bindings
+) -> list[Array]:
+    """In origin layout; for ND they are views."""
+    return [
+        type.format.unpack(
+            storage_at(address, type, bindings), evaluate_shape(type.shape, bindings)
+        )
+        for type, address in zip((buffer.type for buffer in buffers), addresses)
+    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,13 +82,7 @@ class LoadedKernel:
         self, launch: KernelUse, addresses: Sequence[int], bindings: Bindings
     ) -> list[Array]:
         """The reference form's results, for the inputs at `addresses`."""
-        inputs = [
-            value.type.format.unpack(
-                storage_at(address, value.type, bindings),
-                evaluate_shape(value.type.shape, bindings),
-            )
-            for value, address in zip(launch.ins, addresses)
-        ]
+        inputs = _arrays_at(addresses, launch.ins, bindings)
         try:
             return evaluate(self.op.body, inputs, bindings)
         except GeError as error:
@@ -83,9 +92,30 @@ class LoadedKernel:
         self, launch: KernelUse, addresses: Sequence[int], bindings: Bindings
     ) -> None:
         self.check_sizes(launch, bindings)
+        if collective := self._sole_collective:
+            self._exchange(collective, launch, addresses, bindings)
+            return
         results = self.evaluate(launch, addresses, bindings)
         for value, address, result in zip(launch.outs, addresses[len(launch.ins) :], results):
             value.type.format.pack(result, storage_at(address, value.type, bindings))
+
+    @cached_property
+    def _sole_collective(self) -> ops.Collective | None:
+        first = self.op.body.first_op
+        if not isinstance(first, ops.Collective) or first.next_op is not self.op.body.last_op:
+            return None
+        return first if list(first.results) == list(self.op.outputs) else None
+
+    def _exchange(
+        self, op: ops.Collective, launch: KernelUse, addresses: Sequence[int], bindings: Bindings
+    ) -> None:
+        """The transport works in the launch's own buffers."""
+        arrays = _arrays_at(addresses, (*launch.ins, *launch.outs), bindings)
+        given = dict(zip(self.op.inputs, arrays))
+        try:
+            op.compute(*op.grouped(given[value] for value in op.tensors), into=arrays[len(given) :])
+        except GeError as error:
+            raise error.within(self.describe(launch)) from None
 
 
 class Kernels:

@@ -17,11 +17,11 @@ from ge_mlir.core.errors import GeError
 from ge_mlir.diagnose.dump import exposing
 from ge_mlir.diagnose.trace import write_trace
 from ge_mlir.runtime.inputs import Inputs
-from ge_mlir.tools import command
+from ge_mlir.tools import command, launched
 from ge_mlir.tools.demo import run_demo
 
 _BENCHMARK_SECONDS = 2
-_MIN_RUNS = 5
+_MIN_RUNS, _RUNS_WITH_RANKS = 5, 20
 
 
 def _describe(arrays: Mapping[str, Array]) -> str:
@@ -33,8 +33,10 @@ def _describe(arrays: Mapping[str, Array]) -> str:
 def _benchmark(model: Model, inputs: Inputs, progress: Callable[[str], object]) -> str:
     progress("benchmarking")
     times: list[float] = []
-    end = time.perf_counter() + _BENCHMARK_SECONDS
-    while (start := time.perf_counter()) < end or len(times) < _MIN_RUNS:
+    end, least = time.perf_counter() + _BENCHMARK_SECONDS, _MIN_RUNS
+    if "hccl" in model.summary.engines:  # every rank must make the same number of runs
+        end, least = 0, _RUNS_WITH_RANKS
+    while (start := time.perf_counter()) < end or len(times) < least:
         model.run(inputs)
         times.append(1e3 * (time.perf_counter() - start))
     median = statistics.median(times)
@@ -57,6 +59,7 @@ def _job(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
             parser.error("--demo takes no --input, --output, --benchmark, --profile or --dump")
         run_demo(keywords)
         return
+    launched.apply(args)
     written = [args.output, args.profile, args.dump and args.dump_to]
     command.refuse_clashes(parser, written, args.model, *command.input_files(args))
     inputs = read_inputs(*args.input) if args.input else None
@@ -104,5 +107,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         "--dump-to", metavar="OUT.npz", default="dump.npz", help="default: dump.npz"
     )
     parser.add_argument("--demo", action="store_true", help="run the bundled digit classifier")
+    launched.add_flags(parser)
     command.add_option_flags(parser)
     return command.run_command(parser, _job, argv)

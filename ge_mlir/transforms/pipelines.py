@@ -11,6 +11,8 @@ from xdsl.utils.exceptions import ArgSpecParseError
 
 from ge_mlir.core.errors import GeError
 from ge_mlir.core.options import Options
+from ge_mlir.transforms.collectives.fuse_all_reduces import FuseAllReduces
+from ge_mlir.transforms.collectives.overlap_collectives import OverlapCollectives
 from ge_mlir.transforms.control.check_passes import PassChecker
 from ge_mlir.transforms.control.records import Dumps, write_fusion_result
 from ge_mlir.transforms.control.switches import switched_off
@@ -105,7 +107,7 @@ class OptimizeGraph(Stage):
     """Everything that does not depend on the device."""
 
     name = "ge-optimize-graph"
-    steps = (Rewrite(), MergeSiblings(), AfterBuiltinFusion())
+    steps = (Rewrite(), MergeSiblings(), FuseAllReduces(), AfterBuiltinFusion())
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,7 @@ class FormKernels(Stage):
     """Groups ops into kernels, and puts those in order."""
 
     name = "ge-form-kernels"
-    steps = (FuseKernels(), OrderOps(), FitMemoryBudget())
+    steps = (FuseKernels(), OrderOps(), FitMemoryBudget(), OverlapCollectives())
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def pruned(
     names = _Names(graph)
     kept = {names.tensor(name).owner for name in targets or ()}
     if targets is None:
-        effects = Update | ops.PartitionedCall
+        effects = Update | ops.PartitionedCall | ops.Collective
         kept = {op for op in graph.body.ops if any(isinstance(i, effects) for i in op.walk())}
     if fetches is not None:
         graph.net_output.operands = [names.tensor(name) for name in fetches]

@@ -50,7 +50,8 @@ def is_on_host(op: Operation) -> bool:
 
 def _place(op: AscendOp, table: KernelTable) -> None:
     if chosen := ENGINE.get(op):
-        best, why = table.best_engine(op) if ENGINES[chosen].is_native else (chosen, "")
+        is_choosy = ENGINES[chosen].is_native or ENGINES[chosen].is_independent
+        best, why = table.best_engine(op) if is_choosy else (chosen, "")
         if chosen != best:
             message = f"{describe(op)} cannot run on {ENGINES[chosen].title}: {why}"
             raise GeError(message, f"pin it to {best}, aicpu or host")

@@ -13,7 +13,7 @@ from ge_mlir.core import dims
 from ge_mlir.core.formats import C0, Format
 from ge_mlir.dialects.ascend import ops
 from ge_mlir.dialects.exe.base import Buffer, ExeOp
-from ge_mlir.dialects.exe.memory import Alias, Alloc, Slice
+from ge_mlir.dialects.exe.memory import Alias, Alloc, AllocOutput, Slice
 from ge_mlir.dialects.exe.work import Copy, Kernel, KernelUse, Launch
 from ge_mlir.transforms.driver import erase
 from ge_mlir.transforms.lowering.in_place import placement_of
@@ -89,7 +89,9 @@ class _Merger:
         root = source.root
         if not source.is_whole or owner_block(root) is not self._block or root is target.root:
             return False
-        if placement_of(root) != placement_of(target.root):
+        # Other ranks can reach a caller's buffer as well as they can P2P memory.
+        is_shared = placement_of(root) == "p2p" and isinstance(target.root.owner, AllocOutput)
+        if placement_of(root) != placement_of(target.root) and not is_shared:
             return False
         history = self._touches.of[root]
         if isinstance(root.owner, Alloc):

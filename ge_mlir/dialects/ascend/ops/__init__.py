@@ -2,6 +2,7 @@
 
 from ge_mlir.dialects.ascend.ops.binary import *
 from ge_mlir.dialects.ascend.ops.bitwise import *
+from ge_mlir.dialects.ascend.ops.collectives import *
 from ge_mlir.dialects.ascend.ops.constants import *
 from ge_mlir.dialects.ascend.ops.convolution import *
 from ge_mlir.dialects.ascend.ops.cumulative import *

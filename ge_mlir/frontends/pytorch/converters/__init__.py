@@ -2,6 +2,7 @@
 
 from ge_mlir.frontends.pytorch.converters import (
     attention,
+    collectives,
     control,
     creation,
     elementwise,
@@ -16,6 +17,7 @@ from ge_mlir.frontends.pytorch.converters import (
 
 __all__ = [
     "attention",
+    "collectives",
     "control",
     "creation",
     "elementwise",

@@ -1,0 +1,1 @@
+"""Passes on the collectives of a graph that runs on several ranks."""
