@@ -57,6 +57,14 @@ def test_top_k_keeps_ties_in_order():
     assert [y.tolist() for y in ge.compile(graph).run([x]).values()] == [[2, 1, 3, 0], [0, 4, 1, 3]]
 
 
+@pytest.mark.parametrize("k", [0, 1, 7, 90])
+def test_top_k_is_the_start_of_a_stable_sort(k):
+    x = (normal(3, 200) * 3).round()
+    graph = graph_of(lambda b, x: [b.results(ops.TopKV2, x, k, largest=f)[1] for f in (1, 0)], x)
+    for actual, keys in zip(ge.compile(graph).run([x]).values(), (-x, x)):
+        np.testing.assert_array_equal(actual, np.argsort(keys, stable=True)[:, :k])
+
+
 def test_search_sorted_and_inverse():
     rows, values = np.float32([[1, 2], [3, 4]]), np.float32([[2, 0], [3, 9]])
     graph = graph_of(

@@ -127,13 +127,26 @@ class TopKV2(AscendOp):
 
     def compute(self, x: Array, k: Array) -> tuple[Array, Array]:
         count, rows = int(k.flat[0]), np.moveaxis(_comparable(x), self.dim, -1)
-        self._check(count, length := rows.shape[-1])
+        self._check(count, rows.shape[-1])
+        places = self._shortlist(rows, count)
         if self.largest:  # sorted from the back, so that ties end up in their first order
-            order = length - 1 - np.argsort(rows[..., ::-1], stable=True)[..., ::-1][..., :count]
-        else:
-            order = np.argsort(rows, stable=True)[..., :count]
-        order = np.moveaxis(order, -1, self.dim)
-        return np.take_along_axis(x, order, self.dim), order
+            places = places[..., ::-1]
+        order = np.argsort(np.take_along_axis(rows, places, -1), stable=True)
+        best = (order[..., ::-1] if self.largest else order)[..., :count]
+        places = np.moveaxis(np.take_along_axis(places, best, -1), -1, self.dim)
+        return np.take_along_axis(x, places, self.dim), places
+
+    def _shortlist(self, rows: Array, count: int) -> Array:
+        """Places, in order, that include the best `count` of each row and all that tie with them."""
+        length = rows.shape[-1]
+        if not (rows.size and 0 < 2 * count < length):
+            return np.broadcast_to(np.arange(length), rows.shape)
+        cut = -count if self.largest else count - 1
+        last = np.partition(rows, cut)[..., cut, None]
+        most = length - (rows < last if self.largest else rows > last).sum(-1).min()
+        if self.largest:
+            return np.sort(np.argpartition(rows, -most)[..., -most:])
+        return np.sort(np.argpartition(rows, most - 1)[..., :most])
 
 
 @ascend_op
