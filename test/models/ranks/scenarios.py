@@ -116,8 +116,8 @@ def from_pytorch():
     def function(x):
         return [
             functional.all_reduce(x * 2, "avg", world) + 1,
-            functional.all_gather_tensor(x, 1, world),
-            functional.reduce_scatter_tensor(x, "max", 0, world),
+            functional.all_gather_single(x, 1, world),
+            functional.reduce_scatter_single(x, "max", 0, world),
             functional.broadcast(x, 1, world),
             uneven(x[: SIZE * (RANK + 1)], [*range(1, SIZE + 1)], [RANK + 1] * SIZE),
         ]
