@@ -42,7 +42,9 @@ def smollm2_cure() -> None:
     print("Op types that overflow:", *sorted({kinds[name] for name in found.overflow}))
     (expected,) = onnxruntime.InferenceSession(path).run(None, inputs)
     for keep in ([], found.keep_fp32):
-        (logits,) = ge.compile(path, precision="fp16", keep_dtype=keep).run(inputs).values()
+        # At O3 the norms are fused, which hides the overflow.
+        model = ge.compile(path, precision="fp16", keep_dtype=keep, opt_level="O1")
+        (logits,) = model.run(inputs).values()
         cosine = difference(expected, logits).cosine
         print(f"With {len(keep)} nodes kept, the cosine to ONNX Runtime's logits is {cosine:.6f}.")
 

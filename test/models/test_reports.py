@@ -1,4 +1,4 @@
-import numpy as np
+import pytest
 from support.onnx_models import oracle
 
 import ge_mlir as ge
@@ -16,6 +16,8 @@ def test_minilm_has_only_its_mask_clamped_and_agrees_with_the_oracle_as_reported
     data = ge.report(zoo.minilm(), inputs).to_dict()
     assert data["ready"]
     assert data["clamped"] == ["/Mul"]
-    (actual,) = ge.compile(zoo.minilm(), precision="fp16").run(inputs).values()
+    with pytest.warns(ge.GeWarning, match="clamped"):
+        (actual,) = ge.compile(zoo.minilm(), precision="fp16").run(inputs).values()
     error = difference(oracle(zoo.minilm(), inputs)[0], actual).error
-    np.testing.assert_allclose([row["error"] for row in data["outputs"]], error, rtol=0.3)
+    (compiled,) = (row for row in data["outputs"] if row["run"] == "compiled")
+    assert compiled["error"] == pytest.approx(error, rel=0.1)
