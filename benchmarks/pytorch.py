@@ -39,7 +39,7 @@ def inference(title: str) -> tuple[float, float]:
 def eager_tokens(model: torch.nn.Module, prompt: list[int], count: int) -> Iterator[int]:
     tokens, cache = torch.tensor([prompt]), None
     for _ in range(count):
-        output = model(tokens, past_key_values=cache, use_cache=True, logits_to_keep=1)
+        output = model(tokens, cache=cache, use_cache=True, logits_to_keep=1)
         tokens, cache = output.logits.argmax(-1), output.past_key_values
         yield tokens.item()
 

@@ -35,7 +35,7 @@ class Step(torch.nn.Module):
     def forward(self, tokens: torch.Tensor, start: torch.Tensor) -> torch.Tensor:
         for layer in self.cache.layers:
             layer.cumulative_length = start.clone()
-        logits = self.model(tokens, past_key_values=self.cache, logits_to_keep=1).logits
+        logits = self.model(tokens, cache=self.cache, logits_to_keep=1).logits
         return logits.argmax(-1)
 
 

@@ -147,6 +147,16 @@ def avg_pool3d_backward(*args: Any) -> Tensor:
     return avg_pool_backward(*args, spatial=3)  # type: ignore[misc]
 
 
+@decomposes(
+    *(getattr(aten, f"replication_pad{spatial}d_backward").default for spatial in (1, 2, 3))
+)
+def replication_pad_backward(grad: Tensor, x: Tensor, pads: Sequence[int]) -> Tensor:
+    for axis, before in zip(range(-1, -4, -1), pads[::2]):
+        source = (torch.arange(grad.shape[axis]) - before).clamp(0, x.shape[axis] - 1)
+        grad = _shared_out(grad, axis, x.shape[axis], source, source + 1)
+    return grad.contiguous()
+
+
 @decomposes(aten._cdist_forward.default)
 def distances(x1: Tensor, x2: Tensor, p: float, compute_mode: int | None) -> Tensor:
     return torch.linalg.vector_norm(x1.unsqueeze(-2) - x2.unsqueeze(-3), p, -1)

@@ -118,6 +118,7 @@ ELEMENTWISE = {
     **each("maximum minimum atan2", lambda f: lambda x: f(x, other(x))),
     **each("logical_and logical_or logical_xor", lambda f: lambda x: f(x.floor(), other(x) > 0)),
     "scalars": lambda x: [op.Scalar(x, 3) for op in (aten.add, aten.sub, aten.mul, aten.div)],
+    "fma": lambda x: torch.ops.prims.fma(x, x, -x),
     "alpha": lambda x: torch.sub(x, other(x), alpha=3),
     "promotion": lambda x: (
         x * 1e5 / 1e5 if x.dtype != float16 else x * 1e-3,
@@ -377,7 +378,15 @@ CASES = [(name, *sample) for name, (_, samples) in TABLES.items() for sample in 
 GRADIENTS = {
     **{
         name: IMAGES[name]
-        for name in ("conv", "transposed", "avg_pool", "adaptive", "layer_norm", "group_norm")
+        for name in (
+            "conv",
+            "transposed",
+            "avg_pool",
+            "adaptive",
+            "pads",
+            "layer_norm",
+            "group_norm",
+        )
     },
     "max_pool": lambda x: pooled("max_pool", x, 3, 2, 1),
     "batch_norm": lambda x: batch_norm(x, True)[0],
@@ -386,7 +395,6 @@ GRADIENTS = {
     "lookups": lambda x: (
         INDEXING["embedding"](x),
         x[:, 1:, -1],
-        F.pad(x, (1, 1) * (x.ndim - 2), "reflect"),
     ),
 }
 

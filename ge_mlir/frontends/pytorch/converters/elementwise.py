@@ -6,12 +6,13 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch._inductor import inductor_prims
 from xdsl.ir import SSAValue
 
 from ge_mlir.core.dtypes import DType
 from ge_mlir.dialects.ascend import AscendOp, Value, ops
 from ge_mlir.frontends.pytorch.sizes import SYMBOLIC, Number
-from ge_mlir.frontends.pytorch.table import AtenBuilder, converts
+from ge_mlir.frontends.pytorch.table import AtenBuilder, converts, register_converter
 from ge_mlir.frontends.pytorch.tensors import dtype_of
 
 
@@ -46,7 +47,7 @@ for _names, _op in {
     "clamp_min clamp_min.Tensor maximum": ops.Maximum,
     "cos": ops.Cos,
     "cosh": ops.Cosh,
-    "div.Tensor div.Scalar": ops.RealDiv,
+    "div.Tensor div.Scalar true_divide.Tensor": ops.RealDiv,
     "erf": ops.Erf,
     "exp": ops.Exp,
     "expm1": ops.Expm1,
@@ -85,6 +86,13 @@ def _with_alpha(op: type[AscendOp], b: AtenBuilder, x: Number, y: Number, alpha:
 
 converts("add.Tensor add.Scalar")(partial(_with_alpha, ops.Add))
 converts("sub.Tensor sub.Scalar")(partial(_with_alpha, ops.Sub))
+
+
+@register_converter(inductor_prims.fma)
+def multiply_add(b: AtenBuilder, *operands: Number) -> Value:
+    """Dynamo writes `addcmul` so, and with it the optimisers."""
+    x, y, addend = _operands(b, *operands)
+    return b(ops.Add, b(ops.Mul, x, y), addend)
 
 
 def _compare(op: type[AscendOp], b: AtenBuilder, x: Value, y: Number) -> Value:
