@@ -45,8 +45,11 @@ def _is_weight(value: Value) -> bool:
 
 def _stays_blocked(op: AscendOp) -> bool:
     """Whether `op` runs well on an NC1HWC0 operand, which it does if blocks stay whole."""
-    if _BLOCKED not in op.formats or op.is_data_dependent:
-        return False
+    # The last test infers the op's types, which fails unless the op can take such an operand.
+    return _BLOCKED in op.formats and _keeps_blocks_whole(op) and not op.is_data_dependent
+
+
+def _keeps_blocks_whole(op: AscendOp) -> bool:
     match op:
         case Elementwise():
             return op.y.type.rank == 4

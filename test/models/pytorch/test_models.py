@@ -107,6 +107,16 @@ def test_stock_layers():
         assert actual.stride() == expected.stride()
 
 
+def test_a_convolution_may_feed_ops_of_higher_rank():
+    conv, x = nn.Conv2d(4, 4, 1), torch.randn(2, 4, 6, 6)
+
+    def function(x):
+        y = conv(x)
+        return nn.functional.max_pool2d(y, 2, return_indices=True), y * x[:, None]
+
+    assert_matches(compiled(function)(x), function(x))
+
+
 def test_stock_attention():
     attention = nn.MultiheadAttention(8, 2, batch_first=True).eval()
     layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True).eval()
