@@ -35,10 +35,10 @@ def _first_result(
     run(inputs)
     seconds = time.perf_counter() - start
     run(inputs)
-    return seconds, _peak_megabytes()
+    return seconds, peak_megabytes()
 
 
-def _peak_megabytes() -> float:
+def peak_megabytes() -> float:
     if (status := Path("/proc/self/status")).exists():  # getrusage would count the parent's too
         return int(status.read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
