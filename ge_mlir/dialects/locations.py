@@ -15,25 +15,38 @@ from xdsl.ir import Attribute, Operation
 
 from ge_mlir.core.errors import quote_names
 
+_MAX_NAMES = 128
+"""Without a limit, folding a long chain into one op would take quadratic time."""
+
 
 def location_of(names: Iterable[str]) -> LocationAttr:
     """The location that lists `names`, each once."""
-    parts = [NameLoc(StringAttr(name), NoneAttr()) for name in dict.fromkeys(names)]
+    return _listing([NameLoc(StringAttr(name), NoneAttr()) for name in dict.fromkeys(names)])
+
+
+def _listing(parts: list[NameLoc]) -> LocationAttr:
     if len(parts) > 1:
         return FusedLoc(ArrayAttr(parts), NoneAttr())
     return parts[0] if parts else UNKNOWN_LOC
 
 
 def names_in(location: Attribute) -> list[str]:
+    return [part.desc.data for part in _parts(location)]
+
+
+def _parts(location: Attribute) -> list[NameLoc]:
     if isinstance(location, NameLoc):
-        return [location.desc.data]
+        return [location]
     if isinstance(location, FusedLoc) and isinstance(location.locations, ArrayAttr):
-        return [name for part in location.locations for name in names_in(part)]
+        return [name for part in location.locations for name in _parts(part)]
     return []
 
 
 def merged_location(ops: Iterable[Operation]) -> LocationAttr:
-    return location_of(name for op in ops for name in names_in(op.location))
+    """The names of all of `ops`; of a great many, the first and the last."""
+    parts = list({part.desc.data: part for op in ops for part in _parts(op.location)}.values())
+    del parts[_MAX_NAMES // 2 : -_MAX_NAMES // 2]
+    return _listing(parts)
 
 
 def describe(op: Operation, kind: str | None = None) -> str:

@@ -41,8 +41,6 @@ def scores_of(outer: ops.BatchMatMulV2) -> list[AscendOp]:
     nothing else needs them. Each comes after those that it uses."""
     if outer.adj_x1 or (isinstance(outer.x2.owner, ops.Const) and outer.x2.type.rank == 2):
         return []
-    if outer.x1.type.shape[-1] == 1:
-        return []
     softmax = next((op for op in _upstream(outer.x1) if isinstance(op, ops.SoftmaxV2)), None)
     before = _upstream(softmax.x) if softmax else ()
     inner = next((op for op in before if isinstance(op, ops.BatchMatMulV2)), None)

@@ -34,6 +34,7 @@ class Rewriter(Builder):
         super().__init__(graph, before)
         self.made: list[AscendOp] = []
         self.replaced: list[tuple[AscendOp, Sequence[Value]]] = []
+        self.moved: dict[Operation, Operation] = {}
         self.has_declined = False
 
     def insert(self, op: OpT) -> OpT:
@@ -60,6 +61,12 @@ class Rewriter(Builder):
         operands = [changes.pop(f.name, entry) for f, entry in zip(op.operand_fields, entries)]
         regions = [region.clone() for region in op.regions]
         return self.create(type(op), *operands, regions=regions, **op.attribute_values() | changes)
+
+    def move(self, op: OpT, *values: Value, **changes: Any) -> Value:
+        """As `remake`, for an op that only trades places with a view, and so keeps its names."""
+        new = self.remake(op, *values, **changes)
+        self.moved[new] = op
+        return new.y
 
 
 @dataclass(frozen=True)
@@ -157,6 +164,7 @@ def _apply(candidate: Pattern, op: AscendOp, rewriter: Rewriter) -> list[Operati
         if rewriter.made:
             erase_dead(rewriter.made)
             rewriter.before, rewriter.made, rewriter.replaced = op, [], []
+            rewriter.moved = {}
         return None
     values = [replacement] if isinstance(replacement, SSAValue) else list(replacement)
     return replace(op, values, rewriter, candidate.name)
@@ -182,9 +190,12 @@ def replace(
     dead = _erase_replaced([old for old, _ in replaced], rewriter.made)
     made = [new for new in rewriter.made if new.parent is not None]
     if working := [new for new in made if not isinstance(new, Literal)]:
-        location = merged_location(old for old in reversed(dead) if not isinstance(old, Literal))
-        for new_op in working:
-            new_op.location = location if op.parent is None else op.location
+        _pass_on_names(
+            op,
+            [old for old in reversed(dead) if not isinstance(old, Literal)],
+            working,
+            rewriter.moved,
+        )
     # An op that is now its operand's only user may absorb that operand's producer.
     heirs = [
         value.first_use.operation
@@ -194,6 +205,17 @@ def replace(
         if value.first_use and value.has_one_use()
     ]
     return list(dict.fromkeys([*made, *users, *heirs]))
+
+
+def _pass_on_names(
+    op: Operation, dead: list[Operation], made: list[AscendOp], moved: dict[Operation, Operation]
+) -> None:
+    if moved:
+        location = next((old.location for old in dead if old not in moved.values()), op.location)
+    else:
+        location = merged_location(dead) if op.parent is None else op.location
+    for new in made:
+        new.location = moved[new].location if new in moved else location
 
 
 def _erase_replaced(replaced: list[AscendOp], made: list[AscendOp]) -> list[Operation]:

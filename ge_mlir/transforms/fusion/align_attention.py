@@ -41,7 +41,7 @@ def _reshaped(value: Value, shape: Shape, b: Rewriter) -> Value:
     """Reshape before a scaling, so that the reshape can meet the one that it undoes."""
     scaling = producer(value, ops.Mul)
     if scaling and scaling.x2.type.rank == 0:
-        return b.remake(scaling, x1=b.reshape(scaling.x1, shape)).y
+        return b.move(scaling, x1=b.reshape(scaling.x1, shape))
     return b.reshape(value, shape)
 
 
@@ -70,7 +70,7 @@ def align_attention(outer: ops.BatchMatMulV2, b: Rewriter) -> Value | None:
                     return b.decline()
                 value = _reshaped(value, leading + shape[-2:], b)
             operands.append(new.get(value, value))
-        new[op.y] = b.remake(op, *operands, **changes).y
+        new[op.y] = b.move(op, *operands, **changes)
     return b.reshape(new[outer.y], outer.y.type.shape)
 
 

@@ -21,7 +21,7 @@ _MAX_BYTES = 16 << 20
 
 def _reads_in_place(user: object) -> bool:
     """An elementwise user is better off as an epilogue, and most others would need a copy."""
-    return isinstance(user, ops.Reshape | ops.Transpose | ops.StridedSliceV2 | ops.BatchMatMulV2)
+    return isinstance(user, ops.Reshape | ops.Transpose | ops.BatchMatMulV2)
 
 
 def _parts(op: ops.BatchMatMulV2) -> tuple[Array, Array] | None:

@@ -41,7 +41,7 @@ def hoist_above_reshape(op: AscendOp, b: Rewriter) -> Value | None:
         operands.append(
             reshape.x if value is reshape.y else value if is_kept else b.reshape(value, sizes)
         )
-    return b.reshape(b.remake(op, *operands).y, shape)
+    return b.reshape(b.move(op, *operands), shape)
 
 
 def _is_computed(part: Value) -> bool:
@@ -67,9 +67,9 @@ def hoist_above_concat(op: AscendOp, b: Rewriter) -> Value | None:
     for part in concat.x:
         end = start + part.type.shape[axis]
         cut = {value: b.slice(value, axis, start, end) for value in sliced} | {concat.y: part}
-        parts.append(b.remake(op, *(cut.get(value, value) for value in op.tensors)).y)
+        parts.append(b.move(op, *(cut.get(value, value) for value in op.tensors)))
         start = end
-    result = b.concat(parts, axis)
+    result = b.move(concat, x=parts)
     return result if result.type == op.y.type else None
 
 

@@ -60,7 +60,7 @@ def _order_among(values: Sequence[Value], op: AscendOp) -> Order | None:
 def sink_through_elementwise(op: AscendOp, b: Rewriter) -> Value | None:
     if (order := _order_among(op.tensors, op)) is None:
         return None
-    return b.transpose(b.remake(op, *(_untransposed(v, order, b) for v in op.tensors)).y, order)
+    return b.transpose(b.move(op, *(_untransposed(v, order, b) for v in op.tensors)), order)
 
 
 @pattern(ops.Transpose)
@@ -74,7 +74,7 @@ def cancel_around_elementwise(op: ops.Transpose, b: Rewriter) -> Value | None:
     cancelled = [v for v in inner.tensors if v not in foreign and producer(v, ops.Transpose)]
     if len(foreign) != 1 or not cancelled or not is_plain(inner):
         return None
-    return b.remake(inner, *(_untransposed(value, order, b) for value in inner.tensors)).y
+    return b.move(inner, *(_untransposed(value, order, b) for value in inner.tensors))
 
 
 @pattern(ops.ConcatV2)
@@ -83,7 +83,7 @@ def sink_through_concat(op: ops.ConcatV2, b: Rewriter) -> Value | None:
     if any(producer(part, ops.Const) for part in op.x) or not (order := _order_among(op.x, op)):
         return None
     parts = [_untransposed(part, order, b) for part in op.x]
-    result = b.transpose(b.concat(parts, order[op.axis]), order)
+    result = b.transpose(b.move(op, x=parts, concat_dim=order[op.axis]), order)
     return result if result.type == op.y.type else None
 
 
@@ -93,7 +93,7 @@ def sink_through_reduction(op: ops.Reduce, b: Rewriter) -> Value | None:
     if transpose is None or (axes := op.reduced_axes()) is None:
         return None
     order = transpose.order
-    reduced = b.remake(op, x=transpose.x, axes=sorted(order[axis] for axis in axes)).y
+    reduced = b.move(op, x=transpose.x, axes=sorted(order[axis] for axis in axes))
     kept = [source for axis, source in enumerate(order) if op.keep_dims or axis not in axes]
     return b.transpose(reduced, [sorted(kept).index(source) for source in kept])
 
@@ -104,7 +104,7 @@ def sink_through_pad(op: ops.PadV3, b: Rewriter) -> Value | None:
     if transpose is None or (margins := op.margins()) is None:
         return None
     paddings = [size for axis in _inverse(transpose.order) for size in margins[axis]]
-    return b.transpose(b.remake(op, x=transpose.x, paddings=paddings).y, transpose.order)
+    return b.transpose(b.move(op, x=transpose.x, paddings=paddings), transpose.order)
 
 
 @pattern(ops.StridedSliceV2)
@@ -113,7 +113,7 @@ def sink_through_slice(op: ops.StridedSliceV2, b: Rewriter) -> Value | None:
     if transpose is None or op.cuts() is None:
         return None
     axes = range(length_of(op.begin)) if op.axes is None else ints_of(op.axes) or ()
-    moved = b.remake(op, x=transpose.x, axes=[transpose.order[axis] for axis in axes]).y
+    moved = b.move(op, x=transpose.x, axes=[transpose.order[axis] for axis in axes])
     return b.transpose(moved, transpose.order)
 
 
@@ -124,7 +124,7 @@ def sink_through_gather(op: ops.GatherV2, b: Rewriter) -> Value | None:
     if transpose is None or op.indices.type.rank != 1:
         return None
     axis = transpose.order[constant_axis(op.axis, op.x.type.rank)]
-    return b.transpose(b.remake(op, x=transpose.x, axis=axis).y, transpose.order)
+    return b.transpose(b.move(op, x=transpose.x, axis=axis), transpose.order)
 
 
 @dataclass(frozen=True)
