@@ -128,9 +128,14 @@ class Op(Operation):
             if self._decoded[0] is not stored:
                 self._decoded = stored, list(INTS.decode(stored))
             return self._decoded[1]
-        spare = len(self.operands) - sum(f.arity == "one" for f in self.operand_fields)
+        return self._default_sizes(len(self.operands))
+
+    @classmethod
+    @cache
+    def _default_sizes(cls, count: int) -> list[int]:
+        spare = count - sum(f.arity == "one" for f in cls.operand_fields)
         sizes = []
-        for field in self.operand_fields:
+        for field in cls.operand_fields:
             if field.arity == "one":
                 sizes.append(1)
             else:

@@ -18,6 +18,7 @@ vgg19 zfnet512"""
 def test_minilm_takes_any_batch_and_length():
     model = ge.compile(zoo.minilm())
     assert model.summary.reference_kernels == {}
+    assert model.summary.launch_num <= 60
     for inputs in (zoo.tokens(1, 1), zoo.tokens(3, 37), zoo.tokens(1, 128)):
         assert_close(model.run(inputs)["last_hidden_state"], oracle(zoo.minilm(), inputs)[0], 1e-4)
 
@@ -25,6 +26,8 @@ def test_minilm_takes_any_batch_and_length():
 def test_resnet50():
     model = assert_matches_oracle(zoo.resnet50(), zoo.images(1), 1e-4)
     assert model.summary.reference_kernels == {}
+    assert model.summary.launch_num <= 60
+    assert str(model).count("ascend.TransData") <= 2
 
 
 def test_quantized_minilm():

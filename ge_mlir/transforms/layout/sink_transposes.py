@@ -12,7 +12,7 @@ from ge_mlir.dialects.ascend.folding import constant_array
 from ge_mlir.dialects.ascend.ops.elementwise import Elementwise
 from ge_mlir.dialects.ascend.rules import constant_axis, ints_of, length_of
 from ge_mlir.transforms.driver import Rewriter, pattern
-from ge_mlir.transforms.matching import is_plain, producer, sole_producer
+from ge_mlir.transforms.matching import is_plain, producer, sole_producer, sole_user
 from ge_mlir.transforms.passes import PatternPass
 
 Order = Sequence[int]
@@ -20,6 +20,13 @@ Order = Sequence[int]
 
 def _inverse(order: Order) -> list[int]:
     return [list(order).index(axis) for axis in range(len(order))]
+
+
+def _sinkable(value: Value) -> ops.Transpose | None:
+    """One that leaves rows whole is read in place, so it is not worth one for each user."""
+    transpose = producer(value, ops.Transpose)
+    is_left = transpose and not sole_user(value) and transpose.order[-1] == value.type.rank - 1
+    return None if is_left else transpose
 
 
 def _is_free(value: Value, order: Order) -> bool:
@@ -48,7 +55,7 @@ def _untransposed(value: Value, order: Order, b: Rewriter) -> Value:
 def _order_among(values: Sequence[Value], op: AscendOp) -> Order | None:
     """The order of a transposed operand, if the others can follow it for free."""
     for value in values:
-        transpose = producer(value, ops.Transpose)
+        transpose = _sinkable(value)
         is_whole = isinstance(op, ops.ConcatV2) or value.type.shape == op.y.type.shape
         if transpose and is_whole and is_plain(op):
             order = transpose.order
@@ -89,7 +96,7 @@ def sink_through_concat(op: ops.ConcatV2, b: Rewriter) -> Value | None:
 
 @pattern(ops.Reduce)
 def sink_through_reduction(op: ops.Reduce, b: Rewriter) -> Value | None:
-    transpose = producer(op.x, ops.Transpose)
+    transpose = _sinkable(op.x)
     if transpose is None or (axes := op.reduced_axes()) is None:
         return None
     order = transpose.order
@@ -100,7 +107,7 @@ def sink_through_reduction(op: ops.Reduce, b: Rewriter) -> Value | None:
 
 @pattern(ops.PadV3)
 def sink_through_pad(op: ops.PadV3, b: Rewriter) -> Value | None:
-    transpose = producer(op.x, ops.Transpose)
+    transpose = _sinkable(op.x)
     if transpose is None or (margins := op.margins()) is None:
         return None
     paddings = [size for axis in _inverse(transpose.order) for size in margins[axis]]
@@ -109,7 +116,7 @@ def sink_through_pad(op: ops.PadV3, b: Rewriter) -> Value | None:
 
 @pattern(ops.StridedSliceV2)
 def sink_through_slice(op: ops.StridedSliceV2, b: Rewriter) -> Value | None:
-    transpose = producer(op.x, ops.Transpose)
+    transpose = _sinkable(op.x)
     if transpose is None or op.cuts() is None:
         return None
     axes = range(length_of(op.begin)) if op.axes is None else ints_of(op.axes) or ()
@@ -120,7 +127,7 @@ def sink_through_slice(op: ops.StridedSliceV2, b: Rewriter) -> Value | None:
 @pattern(ops.GatherV2)
 def sink_through_gather(op: ops.GatherV2, b: Rewriter) -> Value | None:
     """Resizing an image is a gather along each of its sides."""
-    transpose = producer(op.x, ops.Transpose)
+    transpose = _sinkable(op.x)
     if transpose is None or op.indices.type.rank != 1:
         return None
     axis = transpose.order[constant_axis(op.axis, op.x.type.rank)]

@@ -1,12 +1,15 @@
+from importlib import import_module
+
 import numpy as np
 import pytest
 from onnx import helper
-from support.graphs import assert_close, normal
+from support.graphs import assert_close, graph_of, normal, reference
 from support.onnx_models import model_of
 
 import ge_mlir as ge
 from ge_mlir import es, extend
 from ge_mlir.dialects.ascend.base import OPS
+from ge_mlir.frontends.nodes import Node
 
 X, W = normal(3, 4), normal(4, 4)
 
@@ -119,3 +122,12 @@ def test_a_result_that_belies_infer_is_an_error():
 def test_a_bad_class_is_refused(name, message):
     with pytest.raises(ge.GeError, match=message):
         extend.register_op(type(name, (extend.CustomOp,), {}))
+
+
+@pytest.mark.parametrize("framework", ["tensorflow", "air", "mindspore", "paddle"])
+def test_each_frontend_takes_a_converter(framework, monkeypatch):
+    table = import_module(f"ge_mlir.frontends.{framework}.node").converts
+    monkeypatch.setitem(table, "Mine", None)
+    extend.converts(framework, "Mine")(lambda x, factor: x * factor)
+    graph = graph_of(lambda b, x: table["Mine"](Node("Mine", [x], {"factor": 2.0}), b), X)
+    assert_close(reference(graph, [X])[0], X * 2)
