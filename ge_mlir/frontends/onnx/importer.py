@@ -16,7 +16,7 @@ from ge_mlir.frontends.onnx.node import Item, tensor
 from ge_mlir.frontends.onnx.reader import Tensors, dtype_of
 from ge_mlir.frontends.onnx.scope import Model, Scope, initializers_of, name_of
 from ge_mlir.frontends.request import Request
-from ge_mlir.frontends.support import unsupported_ops
+from ge_mlir.frontends.support import UnsupportedOps, unsupported_ops
 
 
 def import_model(proto: onnx.ModelProto, tensors: Tensors, request: Request) -> ModuleOp:
@@ -35,11 +35,17 @@ def import_model(proto: onnx.ModelProto, tensors: Tensors, request: Request) -> 
     # Older files list every initializer as an input. It is one only if the caller feeds it.
     required = [info.name for info in graph.input if info.name not in initializers]
     symbols = InputSymbols(request.input_shape)
+    refused: dict[str, str] = {}
     for name in dict.fromkeys(required if request.inputs is None else request.inputs):
-        dtype, sizes = _declared_type(graph, name) or _inferred_type(proto, tensors, request, name)
+        try:
+            declared = _declared_type(graph, name)
+        except UnsupportedOps as error:
+            refused.update(error.problems)
+            continue
+        dtype, sizes = declared or _inferred_type(proto, tensors, request, name)
         scope.items[name] = b.input(str(name), symbols.shape(str(name), sizes), dtype)
     results = scope.run(
-        graph.node, [*_tensor_names(graph, outputs), *_outputs_of_targets(graph, request)]
+        graph.node, [*_tensor_names(graph, outputs), *_outputs_of_targets(graph, request)], refused
     )
     return b.finish({str(name): _output(name, item) for name, item in zip(outputs, results)})
 

@@ -85,12 +85,17 @@ class Scope:
                 self.items[name] = self._constant(self.initializers[name])
         return self.parent[name] if self.parent and name not in self.items else self.items[name]
 
-    def run(self, nodes: Sequence[NodeProto], wanted: Sequence[str]) -> list[Item]:
-        """Convert what `wanted` needs. All that is unsupported is reported together."""
+    def run(
+        self, nodes: Sequence[NodeProto], wanted: Sequence[str], refused: Mapping[str, str] = {}
+    ) -> list[Item]:
+        """Convert what `wanted` needs. All that is unsupported is reported together, starting with
+        the inputs in `refused`."""
         check_nesting(self.depth)
         problems, declared = Problems(), {info.name: info.type for info in self.declared}
+        for name, what in refused.items():
+            problems.add(name, what)
         try:
-            for node in self._needed(nodes, wanted):
+            for node in self._needed(nodes, wanted, refused):
                 self._attempt(node, problems)
                 for name in declared.keys() & node.output:
                     if name not in self.items:
@@ -119,7 +124,9 @@ class Scope:
             with suppress(GeError):
                 self.items[name] = b.input(str(name), shape, dtype_of(type.elem_type))
 
-    def _needed(self, nodes: Sequence[NodeProto], wanted: Sequence[str]) -> list[NodeProto]:
+    def _needed(
+        self, nodes: Sequence[NodeProto], wanted: Sequence[str], refused: Mapping[str, str]
+    ) -> list[NodeProto]:
         """Each after its producers, and otherwise in the file's order."""
         self.model.converted += len(nodes)
         check_nodes(self.model.converted)
@@ -130,7 +137,7 @@ class Scope:
             for name in names:
                 if name in numbers and name not in self.items:
                     yield first_outputs[numbers[name]]
-                elif name not in self:
+                elif name not in self and name not in refused:
                     raise GeError(f"{user} needs {name!r}, which nothing in the model produces")
 
         def parents(name: str) -> Iterator[str]:

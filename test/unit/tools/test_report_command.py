@@ -78,6 +78,14 @@ def test_unsupported_nodes_are_all_listed_in_graph_order():
     assert "my.Bar" in Page("m.report.html").texts
 
 
+def test_an_unsupported_input_does_not_hide_unsupported_ops():
+    inputs = {"text": np.array(["a"], object), "z": np.zeros(1, np.complex64)}
+    nodes = [make_node("Foo", list(inputs), ["y"], "foo", domain="my")]
+    onnx.save(model_of(nodes, inputs), "m.onnx")
+    assert report.main(["m.onnx"]) == 3
+    assert strict_json("m.report.json")["unsupported"] == ["text", "z", "foo"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
