@@ -3,10 +3,12 @@
 TensorFlow runs in the environment of `make test-frameworks`, and times its own calls.
 """
 
+import re
 import statistics
 import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +47,13 @@ def _our_turn(model: ge.Model, x: np.ndarray) -> float:
     return statistics.median(times)
 
 
+def _require_folded(model: ge.Model) -> None:
+    """Only the image itself may be transposed, and nothing may be left of a BatchNorm."""
+    counts = Counter(re.findall(r"ascend\.(\w+)", str(model)))
+    if counts["Transpose"] > 1 or counts.keys() & {"BNInfer", "Mul", "Rsqrt", "Sub"}:
+        raise SystemExit(f"the graph is not folded: {dict(counts)}")
+
+
 def main() -> None:
     folder = BUILD / "exports" / "tensorflow" / "mobilenet_v2"
     if not (folder / "runs.json").exists():
@@ -54,6 +63,7 @@ def main() -> None:
     print("threads   ours ms  TensorFlow ms  ratio     error")
     for threads in (1, 2):
         model = ge.compile(folder / "model", threads=threads)
+        _require_folded(model)
         if not (error := engines.relative_error(model.run([x])["output_0"], expected)) <= 1e-3:
             raise SystemExit(f"the results differ by {error:.1e}")
         command = [interpreter("tensorflow"), "-c", _PEER, folder, str(threads), str(_CALLS)]

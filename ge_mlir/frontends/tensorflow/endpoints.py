@@ -42,7 +42,7 @@ def choose_endpoints(model: Model, request: Request) -> Endpoints:
     if request.inputs is not None:
         inputs = _named(request.inputs, takes, model)
     else:
-        inputs = _needed_among(takes, outputs, targets, model, request.outputs is None)
+        inputs = dict(takes) if request.outputs is None else _used(takes, outputs, targets, model)
     declared = {} if signature is None else {takes[k]: i for k, i in signature.inputs.items()}
     endpoints = Endpoints(inputs, outputs, targets, declared)
     keys, needed = {tensor: key for key, tensor in takes.items()}, endpoints.function(model).needed
@@ -52,16 +52,12 @@ def choose_endpoints(model: Model, request: Request) -> Endpoints:
     return endpoints
 
 
-def _needed_among(
-    takes: dict[str, Tensor],
-    outputs: dict[str, Tensor],
-    targets: list[str],
-    model: Model,
-    all: bool,
+def _used(
+    takes: dict[str, Tensor], outputs: dict[str, Tensor], targets: list[str], model: Model
 ) -> dict[str, Tensor]:
     needed = Function(model.nodes, list(takes.values()), list(outputs.values()), targets).needed
     used = {*outputs.values(), *(t for name in needed for t in model.nodes[name].inputs)}
-    return {key: tensor for key, tensor in takes.items() if all or tensor in used}
+    return {key: tensor for key, tensor in takes.items() if tensor in used}
 
 
 def _signature(model: Model, request: Request) -> Message | None:

@@ -14,6 +14,7 @@ from ge_mlir.dialects.ascend.ops import state as stateful
 from ge_mlir.frontends.nodes import MALFORMED
 from ge_mlir.frontends.support import UnsupportedOps, unsupported_ops
 from ge_mlir.frontends.tensorflow.converters.strings import on_strings
+from ge_mlir.frontends.tensorflow.dataflow import functional
 from ge_mlir.frontends.tensorflow.graph import Function, NodeDef, Tensor
 from ge_mlir.frontends.tensorflow.items import (
     Item,
@@ -24,6 +25,7 @@ from ge_mlir.frontends.tensorflow.items import (
 )
 from ge_mlir.frontends.tensorflow.node import Node, converts
 from ge_mlir.frontends.tensorflow.reader import Model
+from ge_mlir.frontends.tensorflow.schema import dtype_of
 from ge_mlir.frontends.tensorflow.writes import CALLS, WRITERS
 
 _PASSING = {*CALLS, "Identity", "IdentityN", "RefIdentity"}
@@ -51,7 +53,9 @@ class Importer:
         self._depth = 0
 
     def function(self, reference: str | Function) -> Function:
-        return reference if isinstance(reference, Function) else self.model.library[reference]
+        if isinstance(reference, Function):
+            return reference
+        return functional(self.model.library[reference])
 
     def call(self, function: Function, arguments: Sequence[Item]) -> list[Item]:
         """Convert `function` at the builder's place. Raises if a target is unsupported."""
@@ -135,8 +139,7 @@ class Importer:
         if variable.failure:
             raise variable.failure
         if (value := variable.value) is None:
-            hint = "export a SavedModel, or freeze the graph with convert_variables_to_constants"
-            raise GeError(f"the model holds no value for the variable {variable.name!r}", hint)
+            return self._unfilled(variable)
         if value.dtype == object:
             return value
         if self.is_loading or variable.name not in self.state.written:
@@ -151,6 +154,15 @@ class Importer:
             stateful.Variable, None, shared_name=variable.name, shape=shape, dtype=dtype
         )
 
+    def _unfilled(self, variable: Variable) -> Value:
+        """A SavedModel's local variable, which a target may initialise in a session."""
+        shape = variable.attributes.get("shape")
+        if self.is_loading or self.model.signatures is None or shape is None or -1 in shape:
+            hint = "export a SavedModel, or freeze the graph with convert_variables_to_constants"
+            raise GeError(f"the model holds no value for the variable {variable.name!r}", hint)
+        type = {"shape": shape, "dtype": dtype_of(variable.attributes["dtype"])}
+        return self.builder(stateful.Variable, None, shared_name=variable.name, **type)
+
     def write(self, variable: Variable, value: Any, node: Node) -> Any:
         """Set a variable, and give its new value."""
         if self.is_loading:
@@ -160,6 +172,6 @@ class Importer:
             return value
         if isinstance(value, np.ndarray):
             raise unsupported("a variable of strings")
-        if variable.name not in self.state.written:
+        if variable.name not in self.state.written and variable.value is not None:
             raise unsupported(f"{variable.name!r} is frozen, as only loading writes it")
         return self.builder(stateful.Assign, self.read(variable), value)

@@ -5,9 +5,9 @@ gives its `UnsupportedOps` error, which matters only if an output comes to depen
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TypeAlias
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 from ge_mlir.core.dims import Dim, Shape
 from ge_mlir.core.dtypes import Array, DType
@@ -27,6 +27,8 @@ class Resource:
 class Variable(Resource):
     is_reference: bool = False
     """Whether it is TensorFlow 1's kind, which any op may take in place of its value."""
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    """Those of the node that declares it."""
     value: Array | None = None
     """What the checkpoint and the init op left in it."""
 

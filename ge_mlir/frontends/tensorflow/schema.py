@@ -81,7 +81,6 @@ _NUMBERS = {
         ("BOOL", DType.BOOL, "bool_val"),
     )
 }
-INT32, INT64, FLOAT = _CODES["DT_INT32"], _CODES["DT_INT64"], _CODES["DT_FLOAT"]
 
 
 def dtype_of(code: int) -> DType:

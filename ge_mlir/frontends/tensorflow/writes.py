@@ -1,6 +1,7 @@
 """Finding the variables that a model changes once it is loaded. All others are frozen."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
 
 from ge_mlir.core.limits import check_nesting
 from ge_mlir.frontends.tensorflow.dataflow import FORWARDING
@@ -29,8 +30,8 @@ CALLS = {
 """Ops that call functions: their first input to be passed on, and the attributes with the names."""
 
 
-def resource_name(node: NodeDef) -> str:
-    return str(node.attributes.get("shared_name") or node.name)
+def resource_name(name: str, attributes: Mapping[str, Any]) -> str:
+    return str(attributes.get("shared_name") or name)
 
 
 def written_variables(nodes: Nodes, library: Library, loading: Collection[str]) -> set[str]:
@@ -43,7 +44,7 @@ def written_variables(nodes: Nodes, library: Library, loading: Collection[str]) 
             continue
         for tensor in analysis.written_by(node, graph, depth=0):
             if tensor.node in nodes and node.name != f"{tensor.node}/Assign":
-                written.add(resource_name(nodes[tensor.node]))
+                written.add(resource_name(tensor.node, nodes[tensor.node].attributes))
     return written
 
 

@@ -9,7 +9,7 @@ from ge_mlir.frontends.support import unsupported_ops
 from ge_mlir.frontends.tensorflow.converters.indexing import gathered, scattered
 from ge_mlir.frontends.tensorflow.items import Item, Resource, Variable
 from ge_mlir.frontends.tensorflow.node import Node, converts
-from ge_mlir.frontends.tensorflow.writes import WRITERS
+from ge_mlir.frontends.tensorflow.writes import WRITERS, resource_name
 
 
 def _variable(node: Node) -> Variable:
@@ -20,8 +20,10 @@ def _variable(node: Node) -> Variable:
 
 @converts("Variable", "VariableV2", "VarHandleOp")
 def handle(node: Node, b: Builder) -> Resource:
-    name = node.get("shared_name", "") or node.name
-    declared = Variable(name, is_reference=node.op_type != "VarHandleOp")
+    name = resource_name(node.name, node.attributes)
+    declared = Variable(
+        name, is_reference=node.op_type != "VarHandleOp", attributes=node.attributes
+    )
     return node.importer.state.resources.setdefault(name, declared)
 
 

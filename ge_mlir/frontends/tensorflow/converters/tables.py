@@ -10,13 +10,14 @@ from ge_mlir.frontends.tensorflow.converters.strings import parsed
 from ge_mlir.frontends.tensorflow.items import Item, Resource, Table
 from ge_mlir.frontends.tensorflow.node import Node, converts
 from ge_mlir.frontends.tensorflow.schema import STRING, dtype_of
+from ge_mlir.frontends.tensorflow.writes import resource_name
 
 _LINE_NUMBER, _WHOLE_LINE = -1, -2
 
 
 @converts("HashTable", "HashTableV2", "MutableHashTableV2")
 def handle(node: Node, b: Builder) -> Resource:
-    name = node.get("shared_name", "") or node.name
+    name = resource_name(node.name, node.attributes)
     declared = Table(name, type_codes=(node.get("key_dtype"), node.get("value_dtype")))
     return node.importer.state.resources.setdefault(name, declared)
 

@@ -55,6 +55,17 @@ def test_a_session_feeds_fetches_and_targets_by_tensorflow_s_names(tmp_path):
             session.make_callable(0, targets=["bias/Assign"])
 
 
+def test_a_local_variable_has_no_value_until_a_target_initialises_it(copy_of):
+    graph = copy_of("text_with_shards") / "saved_model.pbtxt"
+    graph.write_text(graph.read_text().replace("saved_model_main_op", "unused"))
+    with ge.GeSession() as session:
+        session.add_graph(0, ge.load(graph))
+        with pytest.raises(ge.GeError, match="'gain' has no value yet"):
+            session.run_graph(0, [np.ones((1, 4), np.float32)])
+        session.make_callable(0, targets=["gain/Assign"])()
+        assert session.variables["gain"] == 0
+
+
 def test_a_session_runs_an_input_at_any_rank():
     graph = ge.load(ROOT / "open_rank/model")
     with ge.GeSession() as session:
