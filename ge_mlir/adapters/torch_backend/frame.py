@@ -3,7 +3,6 @@
 import operator
 from typing import Any
 
-import sympy
 import torch
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import free_symbols
@@ -38,12 +37,9 @@ class Frame(dict[Any, Any]):
     def evaluate(self, number: Any) -> Any:
         if not isinstance(number, SYMBOLIC):
             return number
-        return self.compute(number.node.expr)
-
-    def compute(self, expression: sympy.Basic) -> Any:
-        if expression in self:
+        if (expression := number.node.expr) in self:
             return self[expression]
-        return sympy_interp(PythonReferenceAnalysis, self, expression)
+        return number.node.pytype(sympy_interp(PythonReferenceAnalysis, self, expression))
 
     def run(self, node: Node) -> None:
         args, kwargs = map_arg((node.args, node.kwargs), self.__getitem__)

@@ -102,7 +102,8 @@ def test_dynamic_sizes_and_numbers_need_no_new_model(models):
     ours = compiled(function, dynamic=True)
     for rows, shift, scale in ((5, 3, 0.5), (8, -4, 2.5), (13, 7, -1.0)):
         x = torch.randn(rows, 4)
-        assert_matches(ours(x, shift, scale), function(x, shift, scale))
+        assert_matches(results := ours(x, shift, scale), function(x, shift, scale))
+        assert type(results[2]) is int
     assert len(models) == 1
 
 
