@@ -31,7 +31,9 @@ def branch(b: Builder, condition: Value, then: Branch, otherwise: Branch) -> lis
         regions.append(region)
     for first, second in zip(*(yielded(region.block) for region in regions)):
         if first.type.rank != second.type.rank:
-            raise unsupported("a result whose rank depends on the branch")
+            raise unsupported(
+                "the rank depends on the branch; fixed sizes in input_shape may settle it"
+            )
     return list(b.create(ops.If, condition, capture(regions), regions=regions).outputs)
 
 

@@ -75,6 +75,13 @@ def stack(b: Builder, values: Sequence[Value], axis: int) -> Value:
     return b.concat([b.unsqueeze(value, [axis]) for value in values], axis)
 
 
+def move_axis(b: Builder, x: Value, source: int, target: int) -> Value:
+    order = list(range(x.type.rank))
+    moved = order.pop(normalize_axis(source, x.type.rank))
+    order.insert(normalize_axis(target, x.type.rank), moved)
+    return b.transpose(x, order)
+
+
 def flip(b: Builder, x: Value, axes: Sequence[int]) -> Value:
     ones = [-1] * len(axes)
     return b(ops.StridedSliceV2, x, ones, [-(2**63)] * len(axes), list(axes), ones) if axes else x

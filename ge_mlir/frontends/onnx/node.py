@@ -20,7 +20,20 @@ class Narrow(NamedTuple):
     code: int
 
 
-Item: TypeAlias = Value | Narrow | list[Value] | None
+class Stacked(NamedTuple):
+    """A sequence whose length varies: the slices of `value` along its first axis."""
+
+    value: Value
+
+
+class Appended(NamedTuple):
+    """The sequence `number` that a loop carries, of which a turn knows only what it has `added`."""
+
+    number: int
+    added: tuple[Value, ...] = ()
+
+
+Item: TypeAlias = Value | Narrow | list[Value] | Stacked | Appended | None
 """What a name stands for. A list is a sequence, and None an optional that is empty."""
 
 
@@ -59,7 +72,9 @@ class Node(nodes.Node):
         return item.value if isinstance(item, Narrow) else self.optional(position)
 
     def sequence(self, position: int) -> list[Value]:
-        if not isinstance(item := self.item(position), list):
+        if isinstance(item := self.item(position), Stacked | Appended):
+            raise unsupported("a sequence whose length varies")
+        if not isinstance(item, list):
             raise GeError(f"input {position} is not a sequence")
         return item
 

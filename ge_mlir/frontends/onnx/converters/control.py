@@ -9,10 +9,10 @@ from ge_mlir.core.dtypes import DType
 from ge_mlir.core.errors import unsupported
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.folding import constant_scalar
-from ge_mlir.dialects.ascend.rules import dims_of, normalize_axis, require
+from ge_mlir.dialects.ascend.rules import dims_of, require
 from ge_mlir.frontends.layers import control, tensors
 from ge_mlir.frontends.nodes import Problems
-from ge_mlir.frontends.onnx.node import Item, Node, Subgraph, converts, tensor
+from ge_mlir.frontends.onnx.node import Appended, Item, Node, Stacked, Subgraph, converts, tensor
 from ge_mlir.frontends.support import UnsupportedOps
 
 _MAX_UNROLLED_TURNS = 1000
@@ -53,11 +53,17 @@ def branch(node: Node, b: Builder) -> Sequence[Item]:
 def loop(node: Node, b: Builder) -> Sequence[Item]:
     body: Subgraph = node.get("body")
     limit, go_on = (value and b.reshape(value, []) for value in map(node.optional, (0, 1)))
-    initial = list(node.inputs[2:])
-    if any(isinstance(item, list) or item is None for item in initial):
-        return _unrolled(b, body, limit, go_on, initial)
     require(limit or go_on, "it has neither a trip count nor a condition, so it never ends")
+    initial = list(node.inputs[2:])
+    if not any(isinstance(item, list) or item is None for item in initial):
+        return _loop(b, body, limit, go_on, _tensors(initial))
+    unrolled = _unrolled(b, body, limit, go_on, initial)
+    return _collecting(b, body, limit, go_on, initial) if unrolled is None else unrolled
 
+
+def _loop(
+    b: Builder, body: Subgraph, limit: Value | None, go_on: Value | None, initial: list[Value]
+) -> list[Value]:
     def turn(values: Sequence[Value]) -> list[Value]:
         again, *results = _tensors(body(values))
         return [b(ops.Add, values[0], 1), b.reshape(again, []), *results]
@@ -81,27 +87,55 @@ def loop(node: Node, b: Builder) -> Sequence[Item]:
         and (go_on is None or constant_scalar(go_on))
     ):
         with suppress(_MayEndEarly):
-            return control.scan(b, dims.maximum(turns[0], 0), _tensors(initial), counted_turn)
-    start = [b.constant(0, DType.I64), go_on or b.constant(True), *_tensors(initial)]
+            return control.scan(b, dims.maximum(turns[0], 0), initial, counted_turn)
+    start = [b.constant(0, DType.I64), go_on or b.constant(True), *initial]
     return control.loop(b, start, condition, turn)[2:]
 
 
 def _unrolled(
     b: Builder, body: Subgraph, limit: Value | None, go_on: Value | None, carried: list[Item]
-) -> list[Item]:
-    """A sequence exists only at compile time, so a loop that carries one runs then."""
-    most, count = _MAX_UNROLLED_TURNS + 1 if limit is None else constant_scalar(limit), len(carried)
+) -> list[Item] | None:
+    """A sequence exists only at compile time, so a loop that carries one runs then, if it can."""
+    most, count = constant_scalar(limit), len(carried)
+    if most is None or most > _MAX_UNROLLED_TURNS:
+        return None
     emitted: list[list[Value]] = []
-    for turn in range(_MAX_UNROLLED_TURNS + 1):
-        is_going = go_on is None or constant_scalar(go_on)
-        if most is None or is_going is None:
+    for turn in range(int(most)):
+        if (is_going := go_on is None or constant_scalar(go_on)) is None:
+            return None
+        if not is_going:
             break
-        if turn >= most or not is_going:
-            return [*carried, *(tensors.stack(b, column, 0) for column in zip(*emitted))]
         again, *results = body([b.constant(turn, DType.I64), b.constant(True), *carried])
         go_on, carried = go_on and tensor(again), results[:count]
         emitted.append(_tensors(results[count:]))
-    raise unsupported("a sequence carried through many turns, or through an unknown number")
+    return [*carried, *(tensors.stack(b, column, 0) for column in zip(*emitted))]
+
+
+def _collecting(
+    b: Builder, body: Subgraph, limit: Value | None, go_on: Value | None, initial: list[Item]
+) -> list[Item]:
+    """A loop that only appends to its sequences gives what it appends as stacked outputs."""
+    lists = {number: item for number, item in enumerate(initial) if isinstance(item, list)}
+    plain = [number for number in range(len(initial)) if number not in lists]
+
+    def turn(values: Sequence[Item]) -> list[Item]:
+        given = dict(zip(plain, values[2:]))
+        carried = (given.get(number, Appended(number)) for number in range(len(initial)))
+        again, *results = body([*values[:2], *carried])
+        for number in lists:
+            item = results[number]
+            if not (isinstance(item, Appended) and item.number == number and item.added):
+                raise unsupported("a sequence that the turns do not just append to")
+            results[number] = tensors.stack(b, item.added, 0)
+        return [again, *(results[number] for number in (*plain, *lists)), *results[len(initial) :]]
+
+    outputs = _loop(b, turn, limit, go_on, _tensors([initial[number] for number in plain]))
+    final: dict[int, Item] = dict(zip(plain, outputs))
+    for (number, before), added in zip(lists.items(), outputs[len(plain) :]):
+        turns, each, *shape = added.type.shape
+        parts = [*(b.unsqueeze(x, [0]) for x in before), b.reshape(added, [turns * each, *shape])]
+        final[number] = Stacked(b.concat(parts, 0))
+    return [*(final[number] for number in sorted(final)), *outputs[len(initial) :]]
 
 
 @converts("Scan")
@@ -142,7 +176,5 @@ def _scan(node: Node, b: Builder, inputs: Sequence[Value], backwards: Sequence[i
     for place, back in enumerate(node.get("scan_output_directions", ()), count):
         results[place] = tensors.flip(b, results[place], [0] * back)
     for place, axis in enumerate(node.get("scan_output_axes", ()), count):
-        order = list(range(1, results[place].type.rank))
-        order.insert(normalize_axis(axis, len(order) + 1), 0)
-        results[place] = b.transpose(results[place], order)
+        results[place] = tensors.move_axis(b, results[place], 0, axis)
     return results

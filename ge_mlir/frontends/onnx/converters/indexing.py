@@ -118,7 +118,6 @@ def top_k(node: Node, b: Builder) -> list[Value]:
 @converts("Unique")
 def unique(node: Node, b: Builder) -> list[Value]:
     x = node[0] if "axis" in node.attributes else b.reshape(node[0], [node[0].type.size])
-    axis, rank = normalize_axis(node.get("axis", 0), x.type.rank), x.type.rank
-    order = [axis, *(other for other in range(rank) if other != axis)]
-    y, *lists = b.results(ops.Unique, b.transpose(x, order), sorted=node.get("sorted", 1))
-    return [b.transpose(y, [order.index(place) for place in range(rank)]), *lists]
+    axis, is_sorted = node.get("axis", 0), node.get("sorted", 1)
+    y, *lists = b.results(ops.Unique, tensors.move_axis(b, x, axis, 0), sorted=is_sorted)
+    return [tensors.move_axis(b, y, 0, axis), *lists]

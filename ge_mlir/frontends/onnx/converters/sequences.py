@@ -1,4 +1,4 @@
-"""Sequences and optionals, which exist only at compile time: as lists of tensors, and as None."""
+"""Sequences and optionals, which exist only at compile time. `node.Item` has their forms."""
 
 from ge_mlir.core import dims
 from ge_mlir.core.dtypes import DType
@@ -7,7 +7,7 @@ from ge_mlir.core.limits import check_nodes
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.rules import ints_of, normalize_axis, require
 from ge_mlir.frontends.layers import tensors
-from ge_mlir.frontends.onnx.node import Item, Node, converts, tensor
+from ge_mlir.frontends.onnx.node import Appended, Item, Node, Stacked, converts, tensor
 
 
 def _position(node: Node, input: int, default: int, count: int) -> int:
@@ -40,20 +40,25 @@ def construct(node: Node, b: Builder) -> list[Item]:
 
 @converts("SequenceLength")
 def length(node: Node, b: Builder) -> Value:
-    return b.constant(len(node.sequence(0)), DType.I64)
+    item = node.item(0)
+    count = item.value.type.shape[0] if isinstance(item, Stacked) else len(node.sequence(0))
+    return b.constant(count, DType.I64)
 
 
 @converts("SequenceAt")
 def at(node: Node, b: Builder) -> Value:
-    items = node.sequence(0)
-    if ints_of(node[1]) is None and len({item.type for item in items}) == 1:
-        position = b.reshape(node[1], [])
-        return b(ops.GatherV2, tensors.stack(b, items, 0), position, 0, negative_index_support=True)
-    return items[_position(node, 1, 0, len(items))]
+    if not isinstance(stacked := node.item(0), Stacked):
+        items = node.sequence(0)
+        if ints_of(node[1]) is not None or len({item.type for item in items}) != 1:
+            return items[_position(node, 1, 0, len(items))]
+        stacked = Stacked(tensors.stack(b, items, 0))
+    return b(ops.GatherV2, stacked.value, b.reshape(node[1], []), 0, negative_index_support=True)
 
 
 @converts("SequenceInsert")
 def insert(node: Node, b: Builder) -> list[Item]:
+    if isinstance(item := node.item(0), Appended) and node.optional(2) is None:
+        return [item._replace(added=(*item.added, node[1]))]
     items = node.sequence(0)
     position = _position(node, 2, len(items), len(items) + 1)
     return [[*items[:position], node[1], *items[position:]]]
@@ -92,6 +97,11 @@ def split(node: Node, b: Builder) -> list[Item]:
 
 @converts("ConcatFromSequence")
 def concat(node: Node, b: Builder) -> Value:
-    items, axis = node.sequence(0), node.get("axis")
-    require(items, "the sequence is empty")
-    return tensors.stack(b, items, axis) if node.get("new_axis", 0) else b.concat(items, axis)
+    axis, is_new = node.get("axis"), node.get("new_axis", 0)
+    if not isinstance(stacked := node.item(0), Stacked):
+        require(items := node.sequence(0), "the sequence is empty")
+        return tensors.stack(b, items, axis) if is_new else b.concat(items, axis)
+    count, *shape = stacked.value.type.shape
+    axis = normalize_axis(axis, len(shape) + bool(is_new))
+    y = tensors.move_axis(b, stacked.value, 0, axis)
+    return y if is_new else b.reshape(y, [*shape[:axis], count * shape[axis], *shape[axis + 1 :]])

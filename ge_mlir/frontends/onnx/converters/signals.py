@@ -33,12 +33,11 @@ def _transform(
     results = 1 if is_to_real else 2
     rows = [[cos.value, sin.value], [(-sin).value, cos.value]][: 1 if parts == 1 else 2]
     matrix = tensors.stack(b, [tensors.stack(b, row[:results], -1) for row in rows], 1)
-    order = [*(other for other in range(rank - 1) if other != axis), axis, rank - 1]
-    moved = Term(b, b.transpose(x, order)).widened()
+    moved = Term(b, tensors.move_axis(b, x, axis, -2)).widened()
     matrix = b.reshape(b.cast(matrix, moved.dtype), [given * parts, outputs * results])
     y = products.matmul(b, moved.reshape([*moved.shape[:-2], given * parts]).value, matrix)
     y = b.reshape(b.cast(y, x.type.dtype), [*moved.shape[:-2], outputs, results])
-    return b.transpose(y, [order.index(place) for place in range(rank)])
+    return tensors.move_axis(b, y, -2, axis)
 
 
 @converts("DFT")

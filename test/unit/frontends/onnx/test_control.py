@@ -118,6 +118,24 @@ def test_a_sequence_filled_by_a_loop():
     check(text, [normal(3, 4)])
 
 
+def test_a_sequence_that_a_loop_of_unknown_length_appends_to():
+    text = """g (int64 n, float[2, N] x) => (float[2, ?] y, float[2, N] last, int64 count)
+        <bool go = {1}, int64 end = {-1}> {
+        start = SequenceConstruct(x)
+        all, unused = Loop(n, go, start, x) <body = b (int64 i, bool c, seq(float[2, N]) s,
+                float[2, N] v) => (bool more, seq(float[2, N]) t, float[2, N] w) {
+            w = Add(v, x)
+            half = SequenceInsert(s, v)
+            t = SequenceInsert(half, w)
+            more = Identity(c)
+        }>
+        y = ConcatFromSequence<axis = -1>(all)
+        last = SequenceAt(all, end)
+        count = SequenceLength(all)
+    }"""
+    check(text, (3, normal(2, 4)), (0, normal(2, 1)))
+
+
 FUNCTIONS = """g (float[N] x) => (float[N] y) {
     a = local.Outer<slope = 0.5>(x)
     [second] y = local.Inner(a)
