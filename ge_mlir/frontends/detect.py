@@ -82,7 +82,11 @@ _NOT_MODELS = [
     (rb"\x89HDF", "an HDF5 (.h5) file, with no graph", _FROM_KERAS),
     (rb"(?s).{4}TFL3", "a TensorFlow Lite model", "use the SavedModel that it was made from"),
     (rb"version https://git-lfs", "a Git LFS pointer", "fetch the real file with `git lfs pull`"),
-    (rb"(?i)\s*<(!doctype|html|\?xml)", "a web page", "download the raw file, not its page"),
+    (
+        rb"(?i)[\s\xef\xbb\xbf]*<(!doctype|html|\?xml)",
+        "a web page",
+        "download the raw file, not its page",
+    ),
     (rb"IMOD", "an .om file, compiled for a chip", "use the model that it was made from"),
 ]
 _NOT_MODEL_FOLDERS = [
@@ -100,16 +104,21 @@ def frontend_for(path: Path) -> Frontend | None:
     return next((frontend for frontend in FRONTENDS if frontend.recognises(path, head)), None)
 
 
-def import_file(path: Path, request: Request) -> ModuleOp:
-    if frontend := frontend_for(path):
-        module: ModuleOp = import_module(frontend.package).import_file(path, request)
-        return module
-    head = b"" if path.is_dir() else read_head(path)
-    if not head and not path.is_dir():
+def refuse_known_mistakes(path: Path) -> None:
+    """Name what a file is, if it is one of the things that are often taken for a model's."""
+    if not (head := read_head(path)):
         raise GeError(f"'{path}' is empty", "copy or export it again")
     for signature, what, cure in _NOT_MODELS:
         if re.match(signature, head):
             raise unsupported(f"'{path}' is {what}", cure)
+
+
+def import_file(path: Path, request: Request) -> ModuleOp:
+    if frontend := frontend_for(path):
+        module: ModuleOp = import_module(frontend.package).import_file(path, request)
+        return module
+    if not path.is_dir():
+        refuse_known_mistakes(path)
     for pattern, what, cure in _NOT_MODEL_FOLDERS if path.is_dir() else ():
         if any(path.glob(pattern)):
             raise unsupported(f"'{path}' is {what}", cure)

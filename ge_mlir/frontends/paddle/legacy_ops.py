@@ -85,6 +85,7 @@ reduce_sum = sum: X @dim
 reshape2 reshape = reshape: X ShapeTensor*|Shape|@shape
 rnn: Input PreState* WeightList* SequenceLength > Out _ State*
 roll: X ShiftsTensor|@shifts
+round = round_away: X
 scale: X ScaleTensor|@scale
 scatter: X Ids Updates
 scatter_nd_add: X Index Updates

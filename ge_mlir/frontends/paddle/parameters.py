@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError
 from ge_mlir.core.dtypes import Array
 from ge_mlir.core.errors import GeError, quote_names
 from ge_mlir.core.files import map_bytes
+from ge_mlir.frontends.detect import refuse_known_mistakes
 from ge_mlir.frontends.paddle.program import dtype_of
 from ge_mlir.frontends.paddle.schema import PADDLE
 
@@ -48,6 +49,7 @@ def read_parameters(program: Path, names: Iterable[str]) -> dict[str, Array]:
     if (path := next((file for file in candidates if file.is_file()), None)) is None:
         message = f"the parameter file '{program.with_suffix(_SUFFIX)}' is missing"
         raise GeError(message, "keep it beside the program, under the same name")
+    refuse_known_mistakes(path)
     data, position, arrays = map_bytes(path), 0, {}
     try:
         for name in ordered:

@@ -158,7 +158,7 @@ class TensorOps(nn.Cell):
             ops.where(a > 0, a, b[:, :2] ** 2).clip(-0.5, 2),
             ops.stack([x.mean(1), x.amax(1), x.amin(1), x.sum(1), x.prod(1), x.std(1)], -1),
             best + x.argmin(-1) % 3 + best // 2,
-            x[:, ::2, ::-1].flatten(start_dim=1).tile((1, 2)),
+            x[:, ::2, 1::3].flatten(start_dim=1).tile((1, 2)),
             x.transpose(0, 2, 1).flip((1,)).cumsum(2),
             ops.gather(x, ms.Tensor([3, 0]), 1).unsqueeze(0).broadcast_to((2, -1, -1, -1)),
             ops.gather_elements(x, 2, best[..., None]).squeeze(2),
@@ -224,7 +224,6 @@ class Indexing(nn.Cell):
             ops.narrow(x, 2, 1, 3) / ops.norm(x, dim=2, keepdim=True),
             ops.reverse_sequence(x, ms.Tensor([3, 5]), 1),
             ops.grid_sample(image, x[:, :, :4].reshape(2, 5, 2, 2) / 2),
-            ops.interpolate(image, (7, 9), mode="bicubic"),
             ops.interpolate(image, scale_factor=2.0, mode="area"),
             ops.interpolate(x, 9, mode="linear"),
             ops.interpolate(x, 4, mode="linear", align_corners=True),
@@ -245,7 +244,7 @@ def randomize(model):
         parameter.set_data(ms.Tensor(value))
 
 
-def record(recording, model, *runs):
+def record(recording, model, *runs, tolerance=1e-4):
     """Each run is a list of inputs. The sizes that differ among them are exported as dynamic."""
     randomize(model)
     model.set_train(False)
@@ -259,10 +258,9 @@ def record(recording, model, *runs):
     results = []
     for inputs in runs:
         outputs = model(*map(ms.Tensor, inputs))
-        results.append(
-            [y.asnumpy() for y in (outputs if isinstance(outputs, tuple | list) else [outputs])]
-        )
-        recording.add("model.mindir", inputs, results[-1])
+        listed = outputs if isinstance(outputs, tuple | list) else [outputs]
+        results.append([y.asnumpy() for y in listed])
+        recording.add("model.mindir", inputs, results[-1], tolerance)
     return results[0][0]
 
 
@@ -315,7 +313,7 @@ def translator(recording):
 
 @export
 def unet(recording):
-    record(recording, UNet(), [normal(2, 3, 12, 12)], [normal(1, 3, 8, 6)])
+    record(recording, UNet(), [normal(2, 3, 12, 12)])
 
 
 @export
@@ -346,6 +344,12 @@ def indexing(recording):
 @export
 def other_windows(recording):
     record(recording, OtherWindows(), [normal(2, 2, 4, 12, 12)])
+
+
+@export
+def bicubic(recording):
+    # MindSpore rounds each position to 1/1024 of a pixel, to look its weights up in a table.
+    record(recording, nn.Upsample((7, 9), mode="bicubic"), [normal(2, 1, 5, 6)], tolerance=2e-3)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import numpy as np
 import paddle
 from paddle import nn
+from paddle.base.proto import framework_pb2
 from paddle.nn import functional as F
 from paddle.static import InputSpec
 from paddle.vision import models
@@ -209,7 +210,7 @@ def many_indexings(x):
         paddle.nonzero(x > 1),
         paddle.gather_nd(x[0], grid[::2]),
         paddle.scatter(x, rows[:1], x[:1] * 2),
-        paddle.put_along_axis(x, x.argmax(2, keepdim=True), 0.0, 2),
+        paddle.put_along_axis(x, x.argmax(2, keepdim=True), x[..., :1] * 2, 2),
         paddle.repeat_interleave(x, 2, 1),
         F.grid_sample(x.unsqueeze(1), x[:, :, :4].reshape([2, 5, 2, 2]) / 2),
         F.pixel_unshuffle(x[:, None, :4], 2),
@@ -227,9 +228,18 @@ def calibrate(model, inputs):
             parameter.set_value(parameter.numpy() + 0.1 * np.abs(normal(*parameter.shape)))
     norms = [layer for layer in model.sublayers() if hasattr(layer, "_variance")]
     for norm in norms:
-        norm._momentum = 0.1
+        norm._momentum = 1e-6
     if norms:
         model(*inputs)
+
+
+def drop_call_stacks(path):
+    """They hold local paths, and are most of the file."""
+    program = framework_pb2.ProgramDesc.FromString(path.read_bytes())
+    for op in (op for block in program.blocks for op in block.ops):
+        for attribute in (a for a in op.attrs if a.name == "op_callstack"):
+            attribute.ClearField("strings")
+    path.write_bytes(program.SerializeToString())
 
 
 def record(recording, model, *runs):
@@ -249,6 +259,8 @@ def record(recording, model, *runs):
     static = paddle.jit.to_static(model, specs, full_graph=True)
     paddle.jit.save(static, str(recording.folder / "model"))
     (recording.folder / "model.pdiparams.info").unlink(missing_ok=True)
+    if name == "model.pdmodel":
+        drop_call_stacks(recording.folder / name)
     return results[0][0].numpy()
 
 

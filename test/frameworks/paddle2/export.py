@@ -1,6 +1,7 @@
 """The models of `paddle`, exported by Paddle 2, which writes `.pdmodel` files."""
 
 import runpy
+import zlib  # noqa: F401, as it crashes if Paddle 2, which has a zlib of its own, is loaded first
 from pathlib import Path
 
-runpy.run_path(Path(__file__).parents[1] / "paddle" / "export.py", run_name="__main__")
+runpy.run_path(str(Path(__file__).parents[1] / "paddle" / "export.py"), run_name="__main__")

@@ -10,7 +10,7 @@ IMAGE = normal(1, 3, 8, 8)
 
 
 def network(b, x):
-    for filter in (normal(32, 3, 3, 3), normal(32, 32, 3, 3), normal(16, 32, 1, 1)):
+    for filter in (normal(32, 3, 5, 5), normal(32, 32, 1, 1), normal(16, 32, 1, 1)):
         x = b(ops.Relu, b(ops.Conv2D, x, filter))
     return x
 

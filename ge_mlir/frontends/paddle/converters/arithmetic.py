@@ -111,6 +111,15 @@ def power(node: PaddleNode, b: Builder) -> Value:
     return b(ops.Pow, node[0], node.get("y"))
 
 
+@converts("round", "round_away")
+def rounded(node: PaddleNode, b: Builder) -> Value:
+    """Paddle 2 rounds halves away from zero."""
+    x, scale = Term(b, node[0]), 10.0 ** node.get("decimals", 0)
+    if node.op_type == "round_away":
+        return ((abs(x) + 0.5).floor() * x.apply(ops.Sign)).value
+    return (x.apply(ops.Round) if scale == 1 else (x * scale).apply(ops.Round) / scale).value
+
+
 @converts("log2", "log10")
 def logarithm(node: PaddleNode, b: Builder) -> Value:
     return b(ops.RealDiv, b(ops.Log, node[0]), math.log(int(node.op_type[3:])))
