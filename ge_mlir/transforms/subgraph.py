@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
-from xdsl.ir import Block, Operation, OpResult, SSAValue
+from xdsl.ir import Operation, OpResult, SSAValue
 
 from ge_mlir.core.errors import GeError
 from ge_mlir.dialects.ascend import AscendOp, Value, ops
@@ -139,9 +139,8 @@ class Subgraph:
             return root
         pending = {value.owner for op in inside for value in op.operands} - {*inside, root.parent}
         outputs: set[SSAValue] = {binding[value] for value in self.outputs}
-        block: Block = root.parent
-        for op in block.ops:
-            if not pending:
+        for op in root.parent.ops:
+            if not pending and isinstance(op, AscendOp):
                 return op
             if op not in inside and not outputs.isdisjoint(op.operands):
                 break

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ge_mlir.core import dims
 from ge_mlir.core.dtypes import Array
 from ge_mlir.core.files import release_pages
 from ge_mlir.core.spill import spilled
@@ -22,7 +23,7 @@ from ge_mlir.transforms.matching import (
 from ge_mlir.transforms.passes import FusionPass
 
 Product = ops.Convolution | ops.BatchMatMulV2
-_View = ops.Reshape | ops.Transpose | ops.StridedSliceV2 | ops.DepthToSpace
+_View = ops.Reshape | ops.Transpose | ops.StridedSliceV2 | ops.DepthToSpace | ops.PadV3
 _MAX_VIEWS = 4
 _MAX_SCALED_BYTES = 32 << 20
 """A larger matrix stays in its file, and its kernel's epilogue does the scaling."""
@@ -39,6 +40,10 @@ class _Affine(NamedTuple):
 def _before(view: _View, affine: _Affine) -> _Affine | None:
     """The same map, on the operand of `view`."""
     source, target, axis = view.x.type.shape, view.y.type.shape, affine.axis
+    if isinstance(view, ops.PadV3):  # a transposed convolution ends in one that only crops
+        margins = view.margins() or []
+        crops = all(dims.provably_le(size, 0) for margin in margins for size in margin)
+        return affine if crops and (axis is None or margins[axis] == (0, 0)) else None
     if axis is None:
         return affine
     if isinstance(view, ops.Transpose):

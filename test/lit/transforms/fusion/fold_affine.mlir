@@ -38,19 +38,39 @@ ascend.Graph (%x: !ascend.tensor<[1, 2, 2, 2], f32>, %y: !ascend.tensor<[3, 2], 
   %7 = ascend.Const {value = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 1.0, 2.0]} : !ascend.tensor<[8, 2, 1, 1], f32>
   %8 = ascend.Conv2D(%x, %7) : !ascend.tensor<[1, 8, 2, 2], f32>
   %9 = ascend.DepthToSpace(%8) {block_size = 2} : !ascend.tensor<[1, 2, 4, 4], f32>
-  %10 = ascend.Const {value = [4.0, 6.0]} : !ascend.tensor<[2], f32>
-  %11 = ascend.Const {value = [1.0, 1.0]} : !ascend.tensor<[2], f32>
-  %12 = ascend.Const {value = [0.5, 1.0]} : !ascend.tensor<[2], f32>
-  %13 = ascend.Const {value = [3.0, 3.0]} : !ascend.tensor<[2], f32>
-  %14 = ascend.BNInfer(%9, %10, %11, %12, %13) {epsilon = 1.0} : !ascend.tensor<[1, 2, 4, 4], f32>
-  %15 = ascend.Const {value = [1.0, 2.0, 3.0, 4.0]} : !ascend.tensor<[2, 2], f32>
-  %16 = ascend.BatchMatMulV2(%y, %15) : !ascend.tensor<[3, 2], f32>
-  %17 = ascend.Const {value = [4.0, 6.0]} : !ascend.tensor<[2], f32>
-  %18 = ascend.Const {value = [1.0, 1.0]} : !ascend.tensor<[2], f32>
-  %19 = ascend.Const {value = [0.5, 1.0]} : !ascend.tensor<[2], f32>
-  %20 = ascend.Const {value = [3.0, 3.0]} : !ascend.tensor<[2], f32>
-  %21 = ascend.BNInfer(%16, %17, %18, %19, %20) {epsilon = 1.0} : !ascend.tensor<[3, 2], f32>
-  ascend.NetOutput(%6, %14, %21)
+  %10 = ascend.Const {value = [0, 0, 0, 0, -1, 0, 0, -1]} : !ascend.tensor<[8], i64>
+  %11 = ascend.PadV3(%9, %10) : !ascend.tensor<[1, 2, 3, 3], f32>
+  %12 = ascend.Const {value = [4.0, 6.0]} : !ascend.tensor<[2], f32>
+  %13 = ascend.Const {value = [1.0, 1.0]} : !ascend.tensor<[2], f32>
+  %14 = ascend.Const {value = [0.5, 1.0]} : !ascend.tensor<[2], f32>
+  %15 = ascend.Const {value = [3.0, 3.0]} : !ascend.tensor<[2], f32>
+  %16 = ascend.BNInfer(%11, %12, %13, %14, %15) {epsilon = 1.0} : !ascend.tensor<[1, 2, 3, 3], f32>
+  %17 = ascend.Const {value = [1.0, 2.0, 3.0, 4.0]} : !ascend.tensor<[2, 2], f32>
+  %18 = ascend.BatchMatMulV2(%y, %17) : !ascend.tensor<[3, 2], f32>
+  %19 = ascend.Const {value = [4.0, 6.0]} : !ascend.tensor<[2], f32>
+  %20 = ascend.Const {value = [1.0, 1.0]} : !ascend.tensor<[2], f32>
+  %21 = ascend.Const {value = [0.5, 1.0]} : !ascend.tensor<[2], f32>
+  %22 = ascend.Const {value = [3.0, 3.0]} : !ascend.tensor<[2], f32>
+  %23 = ascend.BNInfer(%18, %19, %20, %21, %22) {epsilon = 1.0} : !ascend.tensor<[3, 2], f32>
+  ascend.NetOutput(%6, %16, %23)
+}
+
+// -----
+
+// The margin must be shifted too.
+// CHECK-LABEL: ascend.Graph
+// CHECK: ascend.BNInfer
+ascend.Graph (%x: !ascend.tensor<[1, 1, 2, 2], f32>) {
+  %0 = ascend.Const {value = [1.0, 2.0]} : !ascend.tensor<[2, 1, 1, 1], f32>
+  %1 = ascend.Conv2D(%x, %0) : !ascend.tensor<[1, 2, 2, 2], f32>
+  %2 = ascend.Const {value = [0, 0, 0, 0, 1, 0, 0, 0]} : !ascend.tensor<[8], i64>
+  %3 = ascend.PadV3(%1, %2) : !ascend.tensor<[1, 2, 3, 2], f32>
+  %4 = ascend.Const {value = [4.0, 6.0]} : !ascend.tensor<[2], f32>
+  %5 = ascend.Const {value = [1.0, 1.0]} : !ascend.tensor<[2], f32>
+  %6 = ascend.Const {value = [0.5, 1.0]} : !ascend.tensor<[2], f32>
+  %7 = ascend.Const {value = [3.0, 3.0]} : !ascend.tensor<[2], f32>
+  %8 = ascend.BNInfer(%3, %4, %5, %6, %7) {epsilon = 1.0} : !ascend.tensor<[1, 2, 3, 2], f32>
+  ascend.NetOutput(%8)
 }
 
 // -----
