@@ -1,6 +1,5 @@
 """ATC's pre-check: can each node of a model be converted?"""
 
-from collections.abc import Sequence
 from typing import Any
 
 from ge_mlir.api.graph import load
@@ -9,13 +8,11 @@ from ge_mlir.dialects.locations import names_in
 from ge_mlir.frontends.support import UnsupportedOps
 
 
-def precheck(
-    path: PathLike, outputs: Sequence[str] | None, input_shape: object
-) -> tuple[dict[str, Any], UnsupportedOps | None]:
+def precheck(path: PathLike, **choices: Any) -> tuple[dict[str, Any], UnsupportedOps | None]:
     """The content of `check_result.json`, and the error if the model did not pass."""
     failure = None
     try:
-        module = load(path, outputs=outputs, input_shape=input_shape).module
+        module = load(path, **choices).module
         types = {name: op.name for op in module.walk() for name in names_in(op.location)}
         rows = [
             {"name": name, "type": type.removeprefix("ascend."), "result": "success"}

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+from ge_mlir.api.graph import load
 from ge_mlir.api.model import Progress
 from ge_mlir.core.errors import GeError, GeWarning
 from ge_mlir.core.files import PathLike, write_atomically
@@ -75,7 +76,9 @@ def make_report(
     seed: int,
     keywords: Mapping[str, object],
     progress: Progress,
+    choices: Mapping[str, Any] = {},
 ) -> Report:
+    """`choices` are keywords for `load`, if `model` is a file."""
     if not (isinstance(tolerance, int | float) and 0 < tolerance < 1):
         raise GeError(f"the tolerance {tolerance!r} is not a cosine between 0 and 1")
     options = Options(precision="fp16").updated(keywords)
@@ -96,6 +99,8 @@ def make_report(
         warnings.simplefilter("ignore", ConstantsClamped)  # the findings name those nodes
         try:
             progress("reading the model")
+            if choices:
+                model = load(model, input_shape=keywords.get("input_shape"), **choices)
             data |= study(source.read(model, inputs, seed, options), tolerance, progress)
         except UnsupportedOps as error:
             data["unsupported"] = list(dict.fromkeys(name for name, _ in error.problems))

@@ -9,7 +9,7 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ge_mlir.api.graph import Graph
+from ge_mlir.api.graph import Graph, load
 from ge_mlir.api.sources import read_source
 from ge_mlir.api.tensor_files import random_arrays
 from ge_mlir.core.chips import CHIPS, Chip
@@ -23,6 +23,7 @@ from ge_mlir.dialects.ascend.ops.state import VARIABLE_PREFIX, Variable
 from ge_mlir.dialects.ascend.ops.structure import graph_in
 from ge_mlir.dialects.exe.frames import is_lowered
 from ge_mlir.dialects.locations import location_of, names_in
+from ge_mlir.frontends.inputs import UnknownRank
 from ge_mlir.frontends.request import Request
 from ge_mlir.runtime.inputs import Inputs, Signature
 from ge_mlir.transforms.graph.canonicalize import Canonicalize
@@ -49,11 +50,25 @@ class Source:
         return graph_in(module)
 
 
+def _imported(model: Any, inputs: Inputs | None, options: Options) -> ModuleOp:
+    """An input to which the file gives no rank gets that of its data."""
+    if not isinstance(model, Graph):
+        try:
+            return read_source(model, Request(input_shape=options.input_shape))
+        except UnknownRank:
+            model = load(model, input_shape=options.input_shape)
+    if (ranks := model._open_ranks) is not None:
+        names = [spec.name for spec in model.inputs]
+        is_given = inputs is not None
+        model = model._with_ranks(
+            ranks.in_inputs(names, inputs) if is_given else ranks.in_shapes(options.input_shape)
+        )
+    module: ModuleOp = model.module.clone()
+    return module
+
+
 def read(model: Any, inputs: Inputs | None, seed: int, options: Options) -> Source:
-    if isinstance(model, Graph):
-        module = model.module.clone()
-    else:
-        module = read_source(model, Request(input_shape=options.input_shape))
+    module = _imported(model, inputs, options)
     if is_lowered(module):
         hint = "give the model that it was made from, whose nodes are not fused yet"
         raise GeError(f"'{model}' is already compiled, so it cannot be reported on", hint)

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from ge_mlir.api.input_files import files_in
 from ge_mlir.api.plugins import load_installed_plugins, load_plugin
@@ -41,6 +42,22 @@ def add_option_flags(parser: argparse.ArgumentParser) -> None:
                 group.add_argument(info.atc_flag, dest=keyword, help=argparse.SUPPRESS)
         else:
             group.add_argument(*spellings, dest=keyword, metavar="VALUE", help=info.help)
+
+
+def add_graph_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("which graph of the model")
+    group.add_argument("--signature", metavar="KEY", help="of a SavedModel")
+    group.add_argument("--tags", metavar="TAG,...", help="of a SavedModel's meta graph")
+    for flag, role in (("--feed", "an input"), ("--fetch", "an output")):
+        text = f"cut the graph there, and make it {role}; may be repeated"
+        group.add_argument(flag, action="append", metavar="TENSOR", help=text)
+
+
+def graph_choices(args: argparse.Namespace) -> dict[str, Any]:
+    """The keywords for `load` that were given."""
+    tags = None if args.tags is None else args.tags.split(",")
+    given = {"inputs": args.feed, "outputs": args.fetch, "signature": args.signature, "tags": tags}
+    return {keyword: value for keyword, value in given.items() if value is not None}
 
 
 def option_keywords(parser: argparse.ArgumentParser, args: argparse.Namespace) -> dict[str, object]:

@@ -27,12 +27,17 @@ def _write_json(path: str, content: Any) -> None:
     print(f"wrote {path}")
 
 
+def _choices(args: argparse.Namespace) -> dict[str, Any]:
+    outputs = atc.output_names(args)
+    return ({"outputs": outputs} if outputs else {}) | command.graph_choices(args)
+
+
 def _compile(args: argparse.Namespace, keywords: Keywords) -> None:
     source: Any = args.model
     with command.progress() as status:
         progress = command.note if args.log in ("debug", "info") else status
-        if outputs := atc.output_names(args):
-            source = load(source, outputs=outputs, input_shape=args.input_shape)
+        if choices := _choices(args):
+            source = load(source, input_shape=args.input_shape, **choices)
         model = build(source, keywords, progress)
         progress(f"writing {args.output}")
         if args.atc_model:  # ATC makes the folder; if that fails, saving says why
@@ -43,11 +48,11 @@ def _compile(args: argparse.Namespace, keywords: Keywords) -> None:
 
 
 def _to_json(args: argparse.Namespace, keywords: Keywords) -> None:
-    _write_json(args.json, as_json(read_source(args.model, Request())))
+    _write_json(args.json, as_json(read_source(args.model, Request(**_choices(args)))))
 
 
 def _check(args: argparse.Namespace, keywords: Keywords) -> None:
-    report, error = precheck(args.model, atc.output_names(args), args.input_shape)
+    report, error = precheck(args.model, input_shape=args.input_shape, **_choices(args))
     _write_json(args.check_report or "check_result.json", report)
     if error:
         raise error
@@ -99,5 +104,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("model", nargs="?", help="a model file or IR text")
     parser.add_argument("-o", "--output", metavar="OUT.gem", help="default: the model's name, here")
     atc.add_flags(parser)
+    command.add_graph_flags(parser)
     command.add_option_flags(parser)
     return command.run_command(parser, _job, argv)

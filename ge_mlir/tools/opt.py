@@ -58,7 +58,8 @@ class _Opt:
         is_stream = Path(self.args.file).exists() and not Path(self.args.file).is_file()
         if self.is_stdin or (is_stream and not Path(self.args.file).is_dir()):
             return self.parse(self.read_text())
-        return read_source(self.args.file, Request(input_shape=self.options.input_shape))
+        request = Request(input_shape=self.options.input_shape, **command.graph_choices(self.args))
+        return read_source(self.args.file, request)
 
     def transform(self, module: ModuleOp) -> ModuleOp:
         compilation = Compilation(self.options, observers=[self._after_pass])
@@ -158,5 +159,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         help=f"take the parts between '{_SEPARATOR}' alone",
     )
     add("--verify-diagnostics", action="store_true", help="print errors as output, for FileCheck")
+    command.add_graph_flags(parser)
     command.add_option_flags(parser)
     return command.run_command(parser, _job, argv)

@@ -36,7 +36,10 @@ def _job(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
     _choose_files(parser, args)
     inputs = read_inputs(*args.input) if args.input else None
     with command.progress() as progress:
-        report = make_report(args.model, inputs, args.tolerance, args.seed, keywords, progress)
+        choices = command.graph_choices(args)
+        report = make_report(
+            args.model, inputs, args.tolerance, args.seed, keywords, progress, choices
+        )
     written = []
     if args.output:
         report.save_html(args.output)
@@ -70,5 +73,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         metavar="COSINE",
         help=f"how close to fp32 each output must be (default: {TOLERANCE})",
     )
+    command.add_graph_flags(parser)
     command.add_option_flags(parser)
     return command.run_command(parser, _job, argv)

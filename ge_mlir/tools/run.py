@@ -43,9 +43,13 @@ def _benchmark(model: Model, inputs: Inputs, progress: Callable[[str], object]) 
     return f"latency: median {median:.3f} ms, best {min(times):.3f} ms, {len(times)} runs"
 
 
-def _exposed(args: argparse.Namespace, keywords: Mapping[str, object]) -> Graph:
+def _graph(args: argparse.Namespace) -> Graph:
+    return load(args.model, input_shape=args.input_shape, **command.graph_choices(args))
+
+
+def _exposed(args: argparse.Namespace) -> Graph:
     try:
-        return exposing(load(args.model, input_shape=keywords.get("input_shape")), args.dump)
+        return exposing(_graph(args), args.dump)
     except GeError as error:
         raise error.within("--dump") from None
 
@@ -64,8 +68,9 @@ def _job(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
     command.refuse_clashes(parser, written, args.model, *command.input_files(args))
     inputs = read_inputs(*args.input) if args.input else None
     with command.progress() as progress:
-        exposed = _exposed(args, keywords) if args.dump else None
-        model = build(args.model, keywords, progress)
+        exposed = _exposed(args) if args.dump else None
+        source = _graph(args) if command.graph_choices(args) else args.model
+        model = build(source, keywords, progress)
         if inputs is None:
             inputs = random_inputs(model, args.seed)
             command.note(
@@ -108,5 +113,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--demo", action="store_true", help="run the bundled digit classifier")
     launched.add_flags(parser)
+    command.add_graph_flags(parser)
     command.add_option_flags(parser)
     return command.run_command(parser, _job, argv)
