@@ -7,11 +7,11 @@ from itertools import takewhile
 from xdsl.dialects.builtin import ModuleOp
 
 from ge_mlir.analysis.accesses import extent_of, owner_block, stream_of
-from ge_mlir.analysis.in_place import overwritable_inputs
+from ge_mlir.analysis.in_place import overwritable_inputs, updated_input
 from ge_mlir.dialects.exe.allocators import AllocatorOp
 from ge_mlir.dialects.exe.base import Buffer
 from ge_mlir.dialects.exe.memory import Alloc
-from ge_mlir.dialects.exe.work import Launch
+from ge_mlir.dialects.exe.work import Copy, Launch
 from ge_mlir.transforms.lowering.shared_state import opened
 from ge_mlir.transforms.lowering.touches import Touches, control_blocks
 from ge_mlir.transforms.passes import Compilation, Pass
@@ -27,10 +27,14 @@ class InPlace(Pass):
         if compilation.options.disable_reuse_memory:
             return
         with opened(module) as state:
-            overwritable = cache(lambda name: overwritable_inputs(state.program.kernels[name]))
+            kernels = state.program.kernels
+            overwritable = cache(lambda name: overwritable_inputs(kernels[name]))
             for block in control_blocks(state.main):
                 touches = Touches(block)
                 for launch in [op for op in block.ops if isinstance(op, Launch)]:
+                    is_scatter = updated_input(kernels[launch.kernel]) is not None
+                    if not is_scatter and _is_copied(launch, touches):
+                        continue  # it does better to write straight to where the copy goes
                     if donor := _donor(launch, overwritable(launch.kernel), touches):
                         touches.replace(launch.outs[0], donor)
                         compilation.journal.rewrote("in_place")
@@ -39,6 +43,10 @@ class InPlace(Pass):
 def placement_of(root: Buffer) -> str:
     source = root.owner.allocator.owner if isinstance(root.owner, Alloc) else None
     return source.placement if isinstance(source, AllocatorOp) else "hbm"
+
+
+def _is_copied(launch: Launch, touches: Touches) -> bool:
+    return any(isinstance(touch.op, Copy) for value in launch.outs for touch in touches.of[value])
 
 
 def _donor(launch: Launch, allowed: frozenset[int], touches: Touches) -> Buffer | None:

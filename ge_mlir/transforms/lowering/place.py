@@ -1,19 +1,19 @@
 """Chooses an engine for each op, and notes it on the op with the reason."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from ge_mlir.core.engines import ENGINES
-from ge_mlir.core.errors import GeError, quote_names
+from ge_mlir.core.errors import GeError
 from ge_mlir.dialects.ascend import AscendOp, Value, ops
 from ge_mlir.dialects.ascend.base import MAX_KNOWN_ELEMENTS, Literal
-from ge_mlir.dialects.ascend.ops.structure import Branching, graph_in, yielded
-from ge_mlir.dialects.locations import describe, names_in
-from ge_mlir.dialects.notes import ENGINE, REASON, STREAM_LABEL
-from ge_mlir.transforms.driver import binds_symbols, blocks_in, erase
+from ge_mlir.dialects.ascend.ops.structure import Branching, graph_in
+from ge_mlir.dialects.locations import describe
+from ge_mlir.dialects.notes import ENGINE, REASON
+from ge_mlir.transforms.driver import binds_symbols, blocks_in
+from ge_mlir.transforms.lowering.choices import apply_choices
 from ge_mlir.transforms.lowering.kernel_table import KernelTable
 from ge_mlir.transforms.passes import Compilation, Pass
 
@@ -28,8 +28,7 @@ class PlaceOnEngines(Pass):
 
     def run(self, module: ModuleOp, compilation: Compilation) -> None:
         graph, options, table = graph_in(module), compilation.options, KernelTable()
-        if options.pin_engine or options.stream_label:
-            _apply_choices(graph, options.pin_engine, options.stream_label)
+        apply_choices(graph, options, table)
         for block in blocks_in(graph):
             for op in reversed(block.ops):
                 if isinstance(op, AscendOp) and is_work(op):
@@ -86,36 +85,3 @@ def _is_shape_arithmetic(op: AscendOp) -> bool:
         and all(map(_is_small, (*op.tensors, *op.outputs)))
         and op.is_pure
     )
-
-
-def _apply_choices(graph: ops.Graph, pins: Mapping[str, str], labels: Mapping[str, str]) -> None:
-    names = {name for op in graph.walk() for name in names_in(op.location)}
-    for option, table in (("pin_engine", pins), ("stream_label", labels)):
-        if missing := [name for name in table if name not in names]:
-            hint = "it may have been folded away; ge-opt -p ge-optimize shows the nodes that remain"
-            raise GeError(f"option {option}: no node is named {quote_names(missing)}", hint)
-
-    def choice(op: Operation, table: Mapping[str, str]) -> str | None:
-        return next((table[name] for name in names_in(op.location) if name in table), None)
-
-    for block in list(blocks_in(graph)):
-        for fused in [op for op in block.ops if isinstance(op, ops.Fused)]:
-            members = [op for op in fused.body.ops if isinstance(op, AscendOp) and is_work(op)]
-            engines = {choice(op, pins) for op in members}
-            if len(engines) > 1 or len({choice(op, labels) for op in members} - {None}) > 1:
-                _take_apart(fused)
-        for op in block.ops:
-            ENGINE.set(op, choice(op, pins) or ENGINE.get(op))
-            STREAM_LABEL.set(op, choice(op, labels) or STREAM_LABEL.get(op))
-
-
-def _take_apart(fused: ops.Fused) -> None:
-    block, body = fused.parent, fused.body
-    assert block is not None
-    for argument, value in zip(body.args, fused.inputs):
-        argument.replace_all_uses_with(value)
-    for result, value in zip(fused.results, yielded(body)):
-        result.replace_all_uses_with(value)
-    for op in list(body.ops)[:-1]:
-        block.insert_op_before(body.detach_op(op), fused)
-    erase(fused)

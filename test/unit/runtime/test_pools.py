@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ge_mlir as ge
+from ge_mlir.dialects.exe.memory import whole_blocks
 from ge_mlir.runtime.memory import DeviceMemory
-from ge_mlir.runtime.pools import L1Pool
+from ge_mlir.runtime.pools import L1Pool, L2Pool
 
 
 def chip_of(size):
@@ -37,3 +38,25 @@ def test_the_chip_bounds_a_pool():
     with pytest.raises(ge.GeError, match="out of memory") as error:
         pool.allocate(3 << 20)
     assert error.value.status is ge.Status.MEMALLOC_FAILED
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 1 << 18)), max_size=60))
+def test_a_block_that_another_stream_has_used_waits_for_an_event(actions):
+    l1 = L1Pool(DeviceMemory(chip_of(1 << 30)))
+    pool, live, lent = L2Pool(l1, lambda: None), [], {}
+    for time, (action, number) in enumerate(actions, 1):
+        if action == 0 and live:
+            lent[block := live.pop(number % len(live))] = time
+            pool.free_after(block[0], {1: time})
+        elif action == 1:
+            pool.observe({1: number % time})
+            lent = {block: until for block, until in lent.items() if until > number % time}
+        else:
+            live.append((pool.allocate(number), whole_blocks(number)))
+        assert pool.in_use == sum(size for _, size in (*live, *lent))
+        assert all(a + size <= b for (a, size), (b, _) in pairwise(sorted([*live, *lent])))
+    for address, _ in live:
+        pool.free_after(address, {})
+    pool.settle()
+    pool.trim()
+    assert pool.reserved == l1.in_use == 0
