@@ -40,9 +40,7 @@ def main() -> None:
     for life in lives.values():
         life.settled = life.last
     planner, listed = Planner(list(lives.values())), list(sizes.values())
-    print(
-        f"{len(listed)} tensors, of which at most {planner.peak_live_bytes(listed):,} bytes are live"
-    )
+    print(f"{len(listed)} tensors; at most {planner.peak_live_bytes(listed):,} bytes are live")
     print(f"ge-mlir: {planner.plan(listed).size:,}; GE: {_attribute(model, 'memory_size')['i']:,}")
 
 

@@ -25,6 +25,7 @@ from ge_mlir.frontends.request import Request
 from ge_mlir.runtime.device import Device
 from ge_mlir.runtime.executor import Executor
 from ge_mlir.runtime.inputs import Inputs
+from ge_mlir.runtime.pools import Stats
 from ge_mlir.transforms.passes import Compilation
 from ge_mlir.transforms.pipelines import compile_module
 
@@ -79,6 +80,10 @@ class Model:
     @cached_property
     def summary(self) -> Summary:
         return Summary.of(self._executor)
+
+    def memory_stats(self) -> dict[str, Stats]:
+        """Each allocator's bytes in use, peak, reserved bytes, and calls to the level below."""
+        return self._executor.memory_stats()
 
     def run(self, inputs: Inputs) -> dict[str, Array]:
         """The outputs by name, in order, for inputs by name or in order. Any thread may call it."""

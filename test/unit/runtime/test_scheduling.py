@@ -96,8 +96,8 @@ def test_the_first_error_is_raised_once_all_streams_have_drained(sink, monkeypat
 
 
 def test_an_engine_is_a_row_of_the_table(monkeypatch):
-    monkeypatch.setitem(ENGINES, "aicpu", Engine("aicpu", "a link", False, "p2p", True))
-    graph, x = two_branches("aicpu"), normal(4, 8)
+    monkeypatch.setitem(ENGINES, "vector", Engine("vector", "a link", True, "p2p", True))
+    graph, x = two_branches(), normal(4, 8)
     model = ge.compile(graph, sanitize=True)
     assert_close(model.run([x])["y0"], reference(graph, [x])[0])
     assert model.summary.stream_num == 2
