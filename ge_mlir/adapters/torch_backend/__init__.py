@@ -27,14 +27,7 @@ def backend(
     settings = Settings.of(options or {})
 
     def for_inference(graph: torch.fx.GraphModule, examples: Sequence[Any]) -> CompiledGraph:
-        context = torch._guards.TracingContext.try_get()
-        inputs = context and context.fw_metadata
-        weights = (
-            [i for i in inputs.static_input_indices if not inputs.input_info[i].mutates_data]
-            if inputs
-            else []
-        )
-        return CompiledGraph(graph, settings, weights)
+        return CompiledGraph(graph, settings, _weight_positions())
 
     def for_training(graph: torch.fx.GraphModule, examples: Sequence[Any]) -> CompiledGraph:
         return CompiledGraph(graph, settings, weights=())
@@ -48,6 +41,14 @@ def backend(
     with nullcontext() if _may_need_gradients(module) else composites_kept_whole():
         compiled: Callable[..., Any] = compile(module, example_inputs)
     return compiled
+
+
+def _weight_positions() -> list[int]:
+    """The parameters and buffers that the graph being compiled only reads, among its inputs."""
+    context = torch._guards.TracingContext.try_get()
+    if context is None or (inputs := context.fw_metadata) is None:
+        return []
+    return [i for i in inputs.static_input_indices if not inputs.input_info[i].mutates_data]
 
 
 def _may_need_gradients(module: torch.fx.GraphModule) -> bool:

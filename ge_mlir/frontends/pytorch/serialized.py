@@ -148,7 +148,7 @@ class _Reader:
             if kind in _STATE_KINDS:
                 name = spec[f"{kind}_name"]
                 program.weights[node.name] = name, self._weight(name, *stored[name])
-                if program.weights[node.name][1].shape != program.infos[node.name].shape:  # type: ignore[union-attr]
+                if program.weights[node.name][1].shape != program.infos[node.name].shape:
                     raise ValueError(f"{name!r} has two shapes")
             elif kind == "constant_input":
                 program.constants[node.name] = self._argument(spec["value"], {}, module, 0)

@@ -75,9 +75,9 @@ def _batch_norm(
 
 
 @converts("_native_batch_norm_legit_no_training")
-def fixed_batch_norm(b: AtenBuilder, *args: Any) -> list[Value]:
-    empty = b.filled(0, (0,))
-    return [_batch_norm(b, *args[:5], args[6]), empty, empty]  # type: ignore[call-arg]
+def fixed_batch_norm(b: AtenBuilder, x: Value, *rest: Any) -> list[Value]:
+    (scale, bias, mean, variance, _, epsilon), empty = rest, b.filled(0, (0,))
+    return [_batch_norm(b, x, scale, bias, mean, variance, epsilon), empty, empty]
 
 
 @converts("_native_batch_norm_legit_functional")

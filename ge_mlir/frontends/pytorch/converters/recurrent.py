@@ -21,7 +21,7 @@ def _lstm(b: AtenBuilder, x: Value, parameters: Any, states: Any, reverse: bool)
 
 
 def _gru(b: AtenBuilder, x: Value, parameters: Any, states: Any, reverse: bool) -> Sequence[Value]:
-    w, r, w_bias, r_bias, *_ = *parameters, None, None
+    (w, r), (w_bias, r_bias) = parameters[:2], parameters[2:] or (None, None)
     return recurrent.gru(b, x, w, r, w_bias, r_bias, states[0], reverse=reverse)
 
 
