@@ -1,4 +1,4 @@
-"""What the runtime itself costs: memory against its floor, calls, loop turns, new shapes, passes."""
+"""What the runtime costs: memory against its floor, calls, loop turns, new shapes, and passes."""
 
 import time
 from collections.abc import Callable

@@ -180,7 +180,7 @@ class SharedState:
 
     def _size_const_memory(self) -> None:
         for region in [op for op in self.init.ops if isinstance(op, memory.AllocWeights)]:
-            types = (use.operation.result.type for use in region.result.uses)  # type: ignore[attr-defined]
+            types = (use.operation.result.type for use in region.result.uses)
             size = sum(memory.whole_blocks(evaluate(type.byte_size, {})) for type in types)
             Rewriter.replace_value_with_new_type(region.result, BufferType.of((size,), DType.U8))
 

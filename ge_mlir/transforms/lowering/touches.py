@@ -44,9 +44,9 @@ class Touches:
                 self._note(op, position)
 
     def _note(self, op: ExeOp, position: int) -> None:
-        reads, writes = op.reads, op.writes
+        reads, writes = set(op.reads), set(op.writes)
         if reads or writes:
-            given, first_write = handed_on(op), len(op.operands) - len(writes)
+            given, first_write = set(handed_on(op)), len(op.operands) - len(op.writes)
             for number, value in enumerate(op.operands):
                 if value in reads or value in writes:
                     root = extent_of(value).root  # type: ignore[arg-type]

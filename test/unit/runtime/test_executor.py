@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,8 +9,10 @@ import pytest
 from support.graphs import assert_close, graph_of, normal, reference
 
 import ge_mlir as ge
+from ge_mlir.analysis.planner import Planner
 from ge_mlir.codegen import jit
 from ge_mlir.dialects.ascend import ops
+from ge_mlir.runtime.task_lists import TaskList
 from ge_mlir.tools.opt import main
 
 
@@ -100,3 +103,33 @@ else:
 
 def test_workers_sleep_when_idle_and_survive_a_fork():
     subprocess.run([sys.executable, "-c", IDLE_AND_FORK], check=True, timeout=120)
+
+
+@pytest.mark.parametrize("sanitize", [False, True])
+def test_constant_work_runs_once_in_init(sanitize):
+    def function(b, x):
+        table = b(ops.SoftmaxV2, b.create(ops.Reshape, normal(200), [2, 100]).y)
+        return b(ops.Add, x, table), table
+
+    x = normal(2, 100)
+    graph = graph_of(function, x)
+    model = ge.compile(graph, opt_level="O1", constant_folding=False, sanitize=sanitize)
+    for _ in range(2):
+        with model._executor.profiled() as spans:
+            outputs = model.run([x]).values()
+        assert [span.name for span in spans] == ["add_0"]
+        for actual, expected in zip(outputs, reference(graph, [x])):
+            assert_close(actual, expected)
+            actual[:] = 0
+
+
+def test_a_growing_sequence_is_seldom_planned_and_a_seen_shape_never(monkeypatch):
+    made = Counter()
+    for owner, method in ((Planner, "plan"), (TaskList, "__init__")):
+        real = getattr(owner, method)
+        monkeypatch.setattr(owner, method, lambda *a, r=real, o=owner: made.update([o]) or r(*a))
+    model = ge.compile(graph_of(two_layers, normal(1, 64), shapes=[("N", 64)]))
+    for rows in (*range(100, 200), *range(100, 200)):
+        model.run([normal(rows, 64)])
+    assert made[TaskList] == 100
+    assert made[Planner] <= 5
