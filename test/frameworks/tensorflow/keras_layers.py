@@ -21,8 +21,8 @@ def _side_by_side(shape, *branches, dtype="float32", stem=lambda x: x):
 
 
 def _tokens(batch, length):
-    """Rows that end in different amounts of padding."""
-    tokens = generator.integers(1, 50, (batch, length), np.int32)
+    """Rows of distinct tokens, which end in different amounts of padding."""
+    tokens = generator.choice(np.arange(1, 50, dtype=np.int32), (batch, length), replace=False)
     return tokens * (np.arange(length) < length - np.arange(batch)[:, None])
 
 
