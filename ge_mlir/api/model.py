@@ -14,6 +14,7 @@ from ge_mlir.api.model_file import write_gem
 from ge_mlir.api.sources import read_source
 from ge_mlir.api.summary import Summary
 from ge_mlir.api.variables import StatefulRun, Variables
+from ge_mlir.core.collector import rare_collections
 from ge_mlir.core.dtypes import Array
 from ge_mlir.core.errors import GeError, GeWarning, quote_names
 from ge_mlir.core.files import PathLike
@@ -135,6 +136,7 @@ def build(source: Any, keywords: Mapping[str, object], progress: Progress = _qui
         return build(load(source, input_shape=keywords.get("input_shape")), keywords, progress)
 
 
+@rare_collections()
 def lowered(
     source: Any, options: Options, keywords: Mapping[str, object] = {}, progress: Progress = _quiet
 ) -> ModuleOp:
