@@ -34,7 +34,7 @@ def reduction_of(node: Scalar) -> Reduction | None:
     return reduction
 
 
-def _axes_in(indices: Iterable[Index]) -> frozenset[Axis]:
+def axes_in(indices: Iterable[Index]) -> frozenset[Axis]:
     return frozenset(v for index in indices for v, _ in index.terms if isinstance(v, Axis))
 
 
@@ -48,7 +48,7 @@ class Nest:
         """The axes that each node varies with."""
         for node in nodes(root):
             own = node.detail.position if node.kind == "load" else ()
-            axes = _axes_in((node.detail,) if node.kind == "index" else own)
+            axes = axes_in((node.detail,) if node.kind == "index" else own)
             axes = axes.union(*(self.free[arg] for arg in node.args))
             self.free[node] = axes - set(r.axes) if (r := reduction_of(node)) else axes
             if node is given:
@@ -92,10 +92,11 @@ class Nest:
             if (reduction := reduction_of(node)) and lane in reduction.axes:
                 weights[self.free[node]] += _MATH_COST
         for element in self.addresses:
-            axes = _axes_in(element.position).union(
+            axes = axes_in(element.position).union(
                 *(self.free[s] for index in element.position for s in index.scalars)
             )
-            if lane in axes and typical_stride(self.lane_stride(element, lane)) not in (0, 1):
+            stride = self.lane_stride(element, lane) if lane in axes else 0
+            if stride is None or typical(stride) not in (0, 1):
                 weights[axes] += 2 * LANES
             elif element is self.target:
                 weights[axes] += 1
@@ -108,7 +109,3 @@ class Nest:
     def best_lane(self, candidates: Iterable[Axis]) -> Axis | None:
         """Later candidates win a tie."""
         return min(reversed(self.loops(candidates)), key=self.cost, default=None)
-
-
-def typical_stride(stride: Dim | None) -> int | None:
-    return None if stride is None else typical(stride)

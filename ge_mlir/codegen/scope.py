@@ -11,7 +11,7 @@ from ge_mlir.codegen import primitives
 from ge_mlir.codegen.addressing import LANES
 from ge_mlir.codegen.entry import EntryBuilder
 from ge_mlir.codegen.llvm import I1, Operand, Value, Variable
-from ge_mlir.codegen.nest import INNERMOST, Nest, reduction_of
+from ge_mlir.codegen.nest import INNERMOST, Nest, axes_in, reduction_of
 from ge_mlir.codegen.places import Lanes, Place, lanes_below
 from ge_mlir.codegen.vector_math import fma
 from ge_mlir.core import dims
@@ -288,4 +288,4 @@ class Scope(Place):
             return terms > _MAX_F32_TERMS
         # The rows of a softmax or a normalisation are short, and their speed matters.
         target = self.nest.target
-        return not (target and any(index.axis in reduction.axes for index in target.position))
+        return not target or axes_in(target.position).isdisjoint(reduction.axes)

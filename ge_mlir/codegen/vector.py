@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ge_mlir.analysis.kernel_form import Element, Stage
 from ge_mlir.codegen.entry import Entry, EntryBuilder, Schedule
-from ge_mlir.codegen.nest import Nest, reduction_of, typical
+from ge_mlir.codegen.nest import Nest, axes_in, reduction_of, typical
 from ge_mlir.codegen.scope import Scope, Stash
 from ge_mlir.core import dims
 from ge_mlir.core.dims import Bindings
@@ -56,8 +56,8 @@ def stash_for(nest: Nest, row: list[Axis], home: Element) -> Stash | None:
     for node in nest.nodes:
         reduction = reduction_of(node)
         if reduction and node.args[0].kind == "kept" and set(reduction.axes) == set(row):
-            kept, axes = node.args[0], (index.axis for index in home.position if index.axis)
-            is_everywhere = set(nest.loops(axes)) <= nest.free[kept]
+            kept = node.args[0]
+            is_everywhere = set(nest.loops(axes_in(home.position))) <= nest.free[kept]
             if is_everywhere and kept.dtype is home.type.dtype and nest.loops(row):
                 return Stash(kept, home)
     return None

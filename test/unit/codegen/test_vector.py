@@ -62,6 +62,14 @@ def test_softmax(axes, dtype, options):
     assert_native_matches(function, normal(3, 21, 35, dtype=dtype), **options)
 
 
+@pytest.mark.parametrize(("shape", "axis"), [((1, 40), 0), ((3, 1), 1)])
+def test_softmax_that_repeats_along_the_axis_of_a_join(shape, axis):
+    def function(b, x, y):
+        return b.concat([y, b(ops.SoftmaxV2, b(ops.BroadcastTo, x, [3, 40]))], axis)
+
+    assert_native_matches(function, normal(*shape), normal(3, 40))
+
+
 def test_softmax_of_masked_rows(options):
     x = normal(3, 20)
     x[0, 5:], x[1] = -np.inf, np.finfo(np.float32).min
