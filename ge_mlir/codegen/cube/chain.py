@@ -73,7 +73,11 @@ def chain_entry(
 
         def multiply(product: Product, pass_size: list[Value]) -> None:
             block = Block(f, target, product)
-            block.emit(batch, rows, Span(f.constant(0), block.strip_count), pass_size)
+            count = step = block.strip_count
+            if not block.is_one_pass:  # the sums must last from one pass to the next
+                step = f.constant(blocking.SUMS_ROOM // block.strip_width) // rows.length
+            with f.loop(0, count, step) as strip:
+                block.emit(batch, rows, Span(strip, f.minimum(strip + step, count)), pass_size)
 
         def finish_row(scope: Scope, row: Value) -> None:
             scope.each([between], [on_rows], lambda inner: inner.finish(on_rows))
@@ -97,9 +101,7 @@ def chain_entry(
             return Schedule(0, 1)
         depth, keys = dims.evaluate_shape((first.channel.extent, between.extent), bindings)
         passes = (*blocking.pass_size(taps, depth), *blocking.pass_size(1, keys))
-        has_passes = passes[0] * passes[1] < taps * depth
-        summed = max(columns, length * has_passes) + target.tile_panels * LANES
-        limit = min(_ROOM // max(length, 1) - 1, blocking.SUMS_ROOM // summed, blocking.MAX_ROWS)
+        limit = min(_ROOM // max(length, 1) - 1, blocking.MAX_ROWS)
         if limit < 1:
             raise unsupported(f"rows of {keys} are too long to fuse", "compile with opt_level O1")
         count = -(-rows // min(max(_CACHED_FLOATS // max(length, 1), _MIN_ROWS), limit))

@@ -53,6 +53,15 @@ def test_any_sizes(options):
     )
 
 
+@pytest.mark.parametrize(
+    ("queries", "keys", "depth", "columns"),
+    [(2, 3, 4, 140_000), (100, 400, 4, 3000), (48, 3000, 400, 4)],
+)
+def test_more_sums_than_the_scratch_memory_holds(queries, keys, depth, columns, options):
+    q, k, v = normal(queries, depth) / 4, normal(keys, depth), normal(keys, columns)
+    assert_native_matches(masked, q, k, v, np.ones(keys, bool), **options)
+
+
 def test_heads_that_are_interleaved_in_memory(options):
     @as_one_kernel
     def attention(b, q, k, v):
