@@ -67,5 +67,7 @@ def choose_blocking(
     for row_blocks in range(fewest_rows, min(fewest_rows + 2 * cores, rows + 1)):
         strip_limit = _SUM_FLOATS // (_ceil(rows, row_blocks) * strip)
         fewest = _ceil(strips, strip_limit) if per_pass[0] * per_pass[1] < depth else 1
-        splits += [(row_blocks, n) for n in range(fewest, min(fewest + 2 * cores, strips + 1))]
+        # Beyond a few blocks for each core nothing is gained, and the search would be quadratic.
+        tries = min(2 * cores, max(_ceil(4 * cores, batches * row_blocks), 4))
+        splits += [(row_blocks, n) for n in range(fewest, min(fewest + tries, strips + 1))]
     return Blocking(*min(splits, key=time), *per_pass)
