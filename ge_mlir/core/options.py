@@ -112,9 +112,7 @@ def _usable_cores() -> int:
 
 
 @dataclass(frozen=True)
-class Options:
-    """Settings for compiling and loading a model."""
-
+class _Interface:
     input_shape: InputShapes = _option(
         dict,
         OptionInfo(
@@ -169,6 +167,10 @@ class Options:
             "--output_type",
         ),
     )
+
+
+@dataclass(frozen=True)
+class _Precision:
     precision: str = _option(
         lambda: "origin",
         OptionInfo(
@@ -204,6 +206,10 @@ class Options:
             atc_flag="--keep_dtype",
         ),
     )
+
+
+@dataclass(frozen=True)
+class _Passes:
     opt_level: str = _option(
         lambda: "O3",
         OptionInfo(_one_of("O3", "O1"), "O3, or O1 for no fusion", "ge.oo.level", "--oo_level"),
@@ -259,6 +265,10 @@ class Options:
     check_inputs: dict[str, Array] = _option(
         dict, OptionInfo(_arrays, "an .npz file of inputs for that check (default: random ones)")
     )
+
+
+@dataclass(frozen=True)
+class _Schedule:
     memory_budget: int | None = _option(
         lambda: None,
         OptionInfo(
@@ -290,17 +300,23 @@ class Options:
         ),
     )
     sink: bool = _option(
-        lambda: True, OptionInfo(_truth, "run launches as task lists, not one by one from the host")
+        lambda: True, OptionInfo(_truth, "run launches as task lists, not one by one (default: on)")
     )
     always_external_allocator: bool = _option(
         bool, OptionInfo(_truth, "take all memory from the caller's allocators")
     )
+
+
+@dataclass(frozen=True)
+class _Device:
     sanitize: bool = _option(
         bool, OptionInfo(_truth, "report races and misuse of memory, slowly", at_load=True)
     )
     verify: bool = _option(
         lambda: True,
-        OptionInfo(_truth, "check a compiled model's use of memory and streams", at_load=True),
+        OptionInfo(
+            _truth, "check a compiled model's use of memory and streams (default: on)", at_load=True
+        ),
     )
     kernels: str = _option(
         lambda: "native",
@@ -313,7 +329,9 @@ class Options:
     threads: int = _option(
         _usable_cores,
         OptionInfo(
-            _count(MAX_THREADS), "host threads that act as AI cores (default: all)", at_load=True
+            _count(MAX_THREADS),
+            "host threads that act as AI cores (default: all that the process may use)",
+            at_load=True,
         ),
     )
     max_isa: str = _option(
@@ -345,6 +363,11 @@ class Options:
         ),
     )
 
+
+@dataclass(frozen=True)
+class Options(_Device, _Schedule, _Passes, _Precision, _Interface):
+    """Settings for compiling and loading a model."""
+
     def updated(self, keywords: Mapping[str, object]) -> Self:
         """These options with `keywords` checked and applied. None leaves an option as it is."""
         changes: dict[str, Any] = {}
@@ -366,4 +389,15 @@ class Options:
         return replace(self, **changes)
 
 
-OPTIONS: dict[str, OptionInfo] = {row.name: row.metadata["info"] for row in fields(Options)}
+def _rows(table: Any) -> dict[str, OptionInfo]:
+    return {row.name: row.metadata["info"] for row in fields(table)}
+
+
+OPTIONS = _rows(Options)
+TOPICS = {
+    "inputs and outputs": _rows(_Interface),
+    "precision": _rows(_Precision),
+    "passes": _rows(_Passes),
+    "memory, engines and streams": _rows(_Schedule),
+    "the device": _rows(_Device),
+}
