@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 
-.PHONY: run test lint test-unit test-lit test-models test-random test-torch-zoo test-frameworks fixtures bench format
+.PHONY: run test lint test-unit test-lit test-models test-random test-torch-zoo test-frameworks fixtures bench format docs
 
 run: $(VENV)/.has-package
 	$(VENV)/bin/ge-run --demo
@@ -43,6 +43,9 @@ bench: $(VENV)/.has-dev $(VENV)/.has-models
 format: $(VENV)/.has-dev
 	$(VENV)/bin/ruff check --fix-only .
 	$(VENV)/bin/ruff format .
+
+docs: $(VENV)/.has-package
+	$(VENV)/bin/python docs/generate.py docs/reference
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
