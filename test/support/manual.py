@@ -82,6 +82,7 @@ def run_page(page, folder):
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'test'}",
+        "PYTHONDONTWRITEBYTECODE": "",  # or each command would compile the package anew
         # Keeps torchrun's ranks on loopback.
         "PET_LOCAL_ADDR": "127.0.0.1",
         "GLOO_SOCKET_IFNAME": "lo",
