@@ -178,7 +178,8 @@ def load(
     except UnknownRank:
         graph = Graph._of_any_rank(origin.whole)
     if is_lowered(graph.module):
-        raise GeError(f"'{path}' is already compiled", "open it with ge.load_model")
+        hint = "give the model that it was made from; ge.load_model and ge-run take it as it is"
+        raise GeError(f"'{path}' is already compiled, so it has no source nodes", hint)
     is_text = isinstance(path, str | os.PathLike) and Path(path).is_file()
     is_text = is_text and looks_like_ir(read_head(path))
     graph._origin = None if is_text else origin

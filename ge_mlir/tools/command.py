@@ -6,20 +6,28 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ge_mlir.api.input_files import files_in
 from ge_mlir.api.plugins import load_installed_plugins, load_plugin
 from ge_mlir.core.errors import GeError
-from ge_mlir.core.options import OPTIONS, Options
+from ge_mlir.core.options import OPTIONS, TOPICS, Options
 from ge_mlir.core.version import VERSION
 
 _INTERRUPTED = 130
 
 
-def new_parser(name: str, description: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog=name, description=description, allow_abbrev=False)
+def new_parser(name: str, usage: str, description: str) -> argparse.ArgumentParser:
+    """`usage` is written out, as argparse's own would put every flag ahead of each error."""
+    parser = argparse.ArgumentParser(
+        prog=name,
+        usage=f"{name} {usage} [options] [--help]",
+        description=description,
+        formatter_class=partial(argparse.HelpFormatter, max_help_position=32),
+        allow_abbrev=False,
+    )
     parser.add_argument("--version", action="version", version=f"ge-mlir {VERSION}")
     parser.add_argument(
         "--plugin",
@@ -32,16 +40,16 @@ def new_parser(name: str, description: str) -> argparse.ArgumentParser:
 
 
 def add_option_flags(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("compiler and device options")
-    for keyword, info in OPTIONS.items():
-        flag = "--" + keyword.replace("_", "-")
-        spellings = dict.fromkeys([flag, info.atc_flag or flag])
-        if info.is_flag:
-            group.add_argument(flag, action=argparse.BooleanOptionalAction, help=info.help)
+    for topic, options in TOPICS.items():
+        add = parser.add_argument_group(topic).add_argument
+        for keyword, info in options.items():
+            flag = "--" + keyword.replace("_", "-")
+            if info.is_flag:
+                add(flag, action=argparse.BooleanOptionalAction, help=info.help)
+            else:
+                add(flag, metavar="VALUE", help=info.help)
             if info.atc_flag:
-                group.add_argument(info.atc_flag, dest=keyword, help=argparse.SUPPRESS)
-        else:
-            group.add_argument(*spellings, dest=keyword, metavar="VALUE", help=info.help)
+                add(info.atc_flag, dest=keyword, help=argparse.SUPPRESS)
 
 
 def add_graph_flags(parser: argparse.ArgumentParser) -> None:

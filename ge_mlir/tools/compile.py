@@ -100,7 +100,9 @@ def _job(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = command.new_parser("ge-compile", "Compile a model, and save it as a .gem file.")
+    parser = command.new_parser(
+        "ge-compile", "MODEL [-o OUT.gem]", "Compile a model, and save it as a .gem file."
+    )
     parser.add_argument("model", nargs="?", help="a model file or IR text")
     parser.add_argument("-o", "--output", metavar="OUT.gem", help="default: the model's name, here")
     atc.add_flags(parser)

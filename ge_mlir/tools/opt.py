@@ -138,7 +138,11 @@ def _job(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = command.new_parser("ge-opt", "Run passes on IR text or a model, and write IR text.")
+    parser = command.new_parser(
+        "ge-opt",
+        "[FILE] [-p PASSES] [-o OUT]",
+        "Run passes on IR text or a model, and write IR text.",
+    )
     add = parser.add_argument
     add("file", nargs="?", default="-", help="IR text or a model file (default: standard input)")
     add(

@@ -59,7 +59,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         "Find out whether a model will work on Ascend and, if not, where it breaks and the cure. "
         "The precision is fp16 unless given, as in ATC. Exit status 3 means not ready."
     )
-    parser = command.new_parser("ge-report", description)
+    parser = command.new_parser("ge-report", "MODEL [-i IN.npz] [-o OUT.html]", description)
     add = parser.add_argument
     add("model", help="a model file, or IR text")
     command.add_input_flags(parser)

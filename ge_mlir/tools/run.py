@@ -96,7 +96,9 @@ def _job(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = command.new_parser("ge-run", "Run a model on the emulated NPU.")
+    parser = command.new_parser(
+        "ge-run", "MODEL [-i IN.npz] [-o OUT.npz]", "Run a model on the emulated NPU."
+    )
     parser.add_argument("model", nargs="?", help="a model file, a .gem file or IR text")
     command.add_input_flags(parser)
     parser.add_argument("-o", "--output", metavar="OUT.npz", help="where to write the outputs")

@@ -38,6 +38,8 @@ class StreamsType(ParametrizedAttribute, TypeAttribute):
 
 @irdl_attr_definition
 class AllocatorType(ParametrizedAttribute, TypeAttribute):
+    """A pool of memory of one placement."""
+
     name = "exe.allocator"
 
 

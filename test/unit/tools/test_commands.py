@@ -8,7 +8,7 @@ from onnx.helper import make_node
 from support.graphs import assert_close, normal
 from support.onnx_models import model_of, oracle
 
-from ge_mlir.tools import compile, opt, run
+from ge_mlir.tools import compile, opt, report, run
 
 DIGITS = files("ge_mlir") / "demo" / "digits.onnx"
 
@@ -108,3 +108,19 @@ def test_wrong_usage_is_status_2(tool, arguments):
     with pytest.raises(SystemExit) as exit:
         tool.main(arguments)
     assert exit.value.code == 2
+
+
+@pytest.mark.parametrize("tool", [run, opt, compile, report])
+def test_wrong_usage_is_brief_and_help_has_topics(tool, capsys):
+    with pytest.raises(SystemExit):
+        tool.main([str(DIGITS), "--nothing"])
+    assert len(capsys.readouterr().err.splitlines()) == 2
+    with pytest.raises(SystemExit):
+        tool.main(["--help"])
+    assert re.search(r"\nprecision:\n  --precision VALUE +the types", capsys.readouterr().out)
+
+
+def test_a_compiled_model_has_no_nodes_to_dump(folder, capsys):
+    assert compile.main([str(DIGITS)]) == 0
+    message = failure(["digits.gem", "--dump", "node_relu"], folder, capsys)
+    assert "give the model that it was made from" in message
