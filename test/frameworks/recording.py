@@ -51,7 +51,7 @@ def require_input_dependence(outputs):
     assert spread > 0.01, f"the output hardly depends on the input: {spread:.1e}"
 
 
-def main():
+def main(before_each=lambda: None):
     """Usage: export.py FOLDER [--fixtures | MODEL ...]"""
     root, *names = sys.argv[1:]
     for name in FIXTURES if names == ["--fixtures"] else names or EXPORTS:
@@ -59,5 +59,6 @@ def main():
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         recording = Recording(folder)
+        before_each()
         EXPORTS[name](recording)
         (folder / "runs.json").write_text(json.dumps(recording.runs) + "\n")

@@ -6,8 +6,9 @@ import loading
 import operations
 import version_1
 from recording import main
+from saving import reseed
 
 __all__ = ["applications", "keras_layers", "loading", "operations", "version_1"]
 
 if __name__ == "__main__":
-    main()
+    main(before_each=reseed)

@@ -199,7 +199,7 @@ def activations(recording):
 def categories(recording):
     model = _side_by_side(
         (5,),
-        layers.IntegerLookup(vocabulary=list(range(40, 0, -3))),
+        layers.IntegerLookup(vocabulary=list(range(45, 3, -1))),
         layers.CategoryEncoding(50, "one_hot"),
         layers.CategoryEncoding(50, "multi_hot"),
         layers.CategoryEncoding(50, "count"),

@@ -8,7 +8,12 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 
 v1 = tf.compat.v1
 generator = np.random.default_rng(0)
-keras.utils.set_random_seed(0)
+
+
+def reseed():
+    """A model's weights and inputs must not depend on which models were exported before it."""
+    generator.bit_generator.state = np.random.PCG64(0).state
+    keras.utils.set_random_seed(0)
 
 
 def normal(*shape):
