@@ -1,5 +1,6 @@
 """Weights that a model keeps in other files, which must be inside its folder."""
 
+import os
 from pathlib import Path
 
 from ge_mlir.core.dtypes import Array
@@ -10,18 +11,29 @@ from ge_mlir.core.files import map_bytes
 class ExternalData:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._files: dict[Path, Array] = {}
+        self._files: dict[str, Array] = {}
 
-    def read(self, location: str, offset: int, size: int) -> Array:
-        # Links are allowed, as model hubs' caches are made of them; the name may not lead out.
-        if Path(location).is_absolute() or ".." in Path(location).parts:
-            message = f"external data {location!r} is outside the model's folder"
-            raise GeError(message, "move it there")
-        path = self._folder / location
-        if not path.is_file():
-            raise GeError(f"the external data '{path}' is missing", "keep it beside the model")
-        if path not in self._files:
-            self._files[path] = map_bytes(path)
-        if not 0 <= offset <= len(self._files[path]) - size:
-            raise GeError(f"the external data '{path}' is cut short", "copy it again")
-        return self._files[path][offset : offset + size]
+    def read(self, location: str, offset: int, size: int | None = None) -> Array:
+        """`size` bytes of the file `location`, or else all from `offset` on."""
+        data = self._file(location)
+        end = len(data) if size is None else offset + size
+        if not 0 <= offset <= end <= len(data):
+            raise self.cut_short(location)
+        return data[offset:end]
+
+    def cut_short(self, location: str) -> GeError:
+        if self._file(location)[:23].tobytes() == b"version https://git-lfs":
+            message = f"the external data {location!r} is a Git LFS pointer"
+            return GeError(message, "fetch the real file with `git lfs pull`")
+        return GeError(f"the external data {location!r} is cut short", "copy it again")
+
+    def _file(self, location: str) -> Array:
+        if location not in self._files:
+            # Links are allowed, as model hubs' caches are made of them; the name may not lead out.
+            if Path(location).is_absolute() or ".." in Path(location).parts:
+                message = f"external data {location!r} is outside the model's folder"
+                raise GeError(message, "move it there")
+            if not os.path.isfile(path := self._folder / location):
+                raise GeError(f"the external data '{path}' is missing", "keep it beside the model")
+            self._files[location] = map_bytes(path)
+        return self._files[location]

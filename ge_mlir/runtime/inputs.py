@@ -38,7 +38,7 @@ class Signature:
         arrays = [
             x
             if type(x) is np.ndarray and x.dtype is dtype and x.flags.num & _PLAIN == _PLAIN
-            else _converted(name, x, self.types[name])
+            else _converted(name, x, self._type_for(name, x))
             for x, dtype, name in zip(given, self._dtypes, self.types)
         ]
         if self._updated:
@@ -57,6 +57,15 @@ class Signature:
             if not is_distinct and array.size and addresses.count(address_of(array)) > 1:
                 message = f"input {name!r} is updated in place, but is also another input"
                 raise GeError(message, "give each its own array")
+
+    def _type_for(self, name: str, given: Any) -> ShapedType:
+        """Raw bytes whose number fits only one gear have that gear's shape."""
+        type = self.types[name]
+        if not isinstance(given, bytes):
+            return type
+        geared = {type.having(tuple(dims.substitute(d, g) for d in type.shape)) for g in self.gears}
+        fitting = [candidate for candidate in geared if candidate.byte_size == len(given)]
+        return fitting[0] if len(fitting) == 1 else type
 
     def _in_order(self, inputs: Inputs) -> Sequence[Any]:
         if type(inputs) is dict or (type(inputs) is not list and isinstance(inputs, Mapping)):

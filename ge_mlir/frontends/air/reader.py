@@ -1,6 +1,7 @@
 """Reading an AIR file or a `ge_proto` dump: its graphs, attributes and weights."""
 
 import math
+import os
 from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -80,7 +81,7 @@ class AirFile:
         """Exporters write the path that a weight had for them; find its end beside the model."""
         parts = [part for part in PureWindowsPath(location).parts if part != ".."]
         tails = ["/".join(parts[start:]).lstrip("\\/") for start in range(len(parts))]
-        found = (tail for tail in tails if (self._folder / tail).is_file())
+        found = (tail for tail in tails if os.path.isfile(self._folder / tail))
         return next(found, tails[-1] if tails else "")
 
     def _mapped(self, location: str, offset: int, dtype: DType, shape: list[int]) -> Array:

@@ -37,7 +37,9 @@ def write_air(graph: Graph, path: PathLike) -> None:
     try:
         drafts = _drafts(graph)
     except UnsupportedOps as error:
-        error.hint = "GE has no such ops; save the graph as IR text, or cut them off with outputs="
+        error.hint = (
+            "AIR cannot hold them; save the graph as IR text, or cut them off with outputs="
+        )
         raise error.within(f"cannot write '{path}'") from None
     if sum(_bytes_of(w) for draft in drafts for w in draft.values.values()) > MAX_INLINE_BYTES:
         _move_weights_out(drafts, Path(path))
@@ -96,7 +98,7 @@ def _write_ops(block: Block, scope: Scope) -> None:
             if (exporter := EXPORTERS.get(type(op))) is not None:
                 edges = exporter(op, scope)
             elif op.kind() in EXTENSIONS or op.regions or isinstance(op, ops.PartitionedCall):
-                raise unsupported("GE has no such op")
+                raise unsupported("an extension of ours")
             else:
                 edges = scope.by_class(op)
         scope.bind(op.outputs, [edges] if isinstance(edges, Edge) else edges)

@@ -1,7 +1,6 @@
 """Reading ONNX's tensors so that weights stay in their files, mapped and not copied."""
 
 import math
-import os
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from onnx import TensorProto, numpy_helper
 
 from ge_mlir.core.dtypes import Array, DType
 from ge_mlir.core.errors import GeError, unsupported
-from ge_mlir.core.files import map_bytes
+from ge_mlir.frontends.external_data import ExternalData
 from ge_mlir.frontends.protobuf import Blobs
 
 NARROW_INTEGERS = {"INT2": (-2, 1), "UINT2": (0, 3), "INT4": (-8, 7), "UINT4": (0, 15)}
@@ -47,8 +46,8 @@ class Tensors:
     """Finds the data of a model's tensors: in the message, cut out of it, or in another file."""
 
     def __init__(self, folder: Path | None, blobs: Blobs) -> None:
-        self._folder, self._blobs = folder, blobs
-        self._files: dict[Path, Array] = {}
+        self._blobs = blobs
+        self._external = None if folder is None else ExternalData(folder)
 
     def array(self, tensor: TensorProto | onnx.SparseTensorProto) -> Array:
         """A tensor of a narrow type comes in the type that `holder_of` gives."""
@@ -74,7 +73,7 @@ class Tensors:
         size = math.prod(shape) * dtype.size
         if tensor.data_location == TensorProto.EXTERNAL:
             if len(raw) < size:
-                raise self._cut_short(_entries(tensor)["location"])
+                raise self._external_data(tensor).cut_short(_entries(tensor)["location"])
             raw = raw[:size]
         return raw.view(dtype.numpy).reshape(shape)
 
@@ -91,34 +90,15 @@ class Tensors:
         if tensor.data_location != TensorProto.EXTERNAL:
             return self._blobs[tensor.raw_data] if tensor.HasField("raw_data") else None
         entries = _entries(tensor)
-        location = entries.get("location", "")
-        data = self._file(location, tensor.name)
-        start = int(entries.get("offset", 0))
-        end = start + int(entries["length"]) if "length" in entries else len(data)
-        if not 0 <= start <= end <= len(data):
-            raise self._cut_short(location)
-        return data[start:end]
+        size = int(entries["length"]) if "length" in entries else None
+        offset = int(entries.get("offset", 0))
+        return self._external_data(tensor).read(entries.get("location", ""), offset, size)
 
-    def _file(self, location: str, tensor_name: str) -> Array:
-        if self._folder is None:
-            message = f"tensor {tensor_name!r} is in the file {location!r}"
+    def _external_data(self, tensor: TensorProto) -> ExternalData:
+        if self._external is None:
+            message = f"tensor {tensor.name!r} is in the file {_entries(tensor).get('location')!r}"
             raise GeError(message, "pass the model's path")
-        # Links are allowed, as model hubs' caches are made of them; the name may not lead out.
-        if Path(location).is_absolute() or ".." in Path(location).parts:
-            message = f"external data {location!r} is outside the model's folder"
-            raise GeError(message, "move it there")
-        path = self._folder / location
-        if path not in self._files:
-            if not os.path.isfile(path):
-                raise GeError(f"the external data '{path}' is missing", "keep it beside the model")
-            self._files[path] = map_bytes(path)
-        return self._files[path]
-
-    def _cut_short(self, location: str) -> GeError:
-        if self._file(location, "")[:23].tobytes() == b"version https://git-lfs":
-            message = f"the external data {location!r} is a Git LFS pointer"
-            return GeError(message, "fetch the real file with `git lfs pull`")
-        return GeError(f"the external data {location!r} is cut short", "copy it again")
+        return self._external
 
 
 def _entries(tensor: TensorProto) -> dict[str, Any]:

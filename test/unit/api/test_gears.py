@@ -69,3 +69,13 @@ def test_dims_follow_the_order_of_input_shape():
 def test_wrong_gears(graph, options, message):
     with pytest.raises(ge.GeError, match=message):
         ge.compile(graph, **options)
+
+
+def test_raw_data_takes_the_shape_of_the_one_gear_that_it_fits():
+    gears = "6,9;9,6;8,8"
+    model = ge.compile(
+        GRAPH, input_shape="x0:1,3,-1,-1", dynamic_image_size=gears, kernels="reference"
+    )
+    assert_close(model.run([IMAGE.tobytes()])["y0"], reference(GRAPH, [IMAGE])[0])
+    with pytest.raises(ge.GeError, match=r"cannot tell the sizes \[H, W\]"):
+        model.run([normal(1, 3, 6, 9).tobytes()])
