@@ -37,6 +37,13 @@ class TensorSpec:
     dtype: np.dtype[Any]
     shape: tuple[int | str, ...]
 
+    def __str__(self) -> str:
+        return f"{self.name!r}: {self.dtype}[{', '.join(map(str, self.shape))}]"
+
+
+def describe_interface(kind: str, inputs: list[TensorSpec], outputs: list[TensorSpec]) -> str:
+    return f"<{kind} ({', '.join(map(str, inputs))}) -> ({', '.join(map(str, outputs))})>"
+
 
 def specs_of(names: Iterable[str], values: Iterable[SSAValue[Any]]) -> list[TensorSpec]:
     return [
@@ -147,6 +154,9 @@ class Graph:
     def save_to_air(self, path: PathLike) -> None:
         """Write an AIR file, in GE's own ops."""
         save_as_air(self.module, path)
+
+    def __repr__(self) -> str:
+        return describe_interface("Graph", self.inputs, self.outputs)
 
     def __str__(self) -> str:
         return print_module(self.module)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from xdsl.dialects.builtin import ModuleOp
 
 from ge_mlir.api.any_rank import OpenRanks
-from ge_mlir.api.graph import Graph, TensorSpec, load, specs_of
+from ge_mlir.api.graph import Graph, TensorSpec, describe_interface, load, specs_of
 from ge_mlir.api.model_file import write_gem
 from ge_mlir.api.sources import read_source
 from ge_mlir.api.summary import Summary
@@ -93,6 +93,9 @@ class Model:
     def save(self, path: PathLike) -> None:
         """Write a `.gem` file, for `load_model`."""
         write_gem(self._module, path)
+
+    def __repr__(self) -> str:
+        return describe_interface("Model", self.inputs, self.outputs)
 
     def __str__(self) -> str:
         return print_module(self._module)

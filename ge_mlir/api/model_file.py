@@ -4,7 +4,7 @@ import xxhash
 from xdsl.dialects.builtin import ModuleOp
 
 from ge_mlir.core.errors import GeError, unsupported
-from ge_mlir.core.files import PathLike, write_atomically
+from ge_mlir.core.files import PathLike, warn_if_misnamed, write_atomically
 from ge_mlir.core.weight_files import read_weights, write_weights
 from ge_mlir.dialects.text import bind_weights, external_weights, parse_module, print_module
 
@@ -16,6 +16,7 @@ def _digest(text: str) -> str:
 
 
 def write_gem(module: ModuleOp, path: PathLike) -> None:
+    warn_if_misnamed(path, ".gem")
     text = print_module(module)
     metadata = {
         "format": "gem",

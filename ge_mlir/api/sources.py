@@ -41,7 +41,7 @@ def read_source(source: Any, request: Request, verify: bool = True) -> ModuleOp:
         return import_program(source, request)
     if not isinstance(source, str | os.PathLike):
         hint = "give a model file's path, a graph, an onnx.ModelProto or a torch ExportedProgram"
-        raise GeError(f"cannot take a model from a {type(source).__name__}", hint)
+        raise GeError(f"cannot take a model from an object of type {type(source).__name__}", hint)
     path = Path(source)
     head = b"" if path.is_dir() else read_head(path)
     if not (looks_like_safetensors(head) or looks_like_ir(head)):

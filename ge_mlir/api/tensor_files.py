@@ -9,7 +9,7 @@ from ge_mlir.api.model import Model
 from ge_mlir.core import dims
 from ge_mlir.core.dtypes import Array, DType
 from ge_mlir.core.errors import GeError
-from ge_mlir.core.files import PathLike, write_atomically
+from ge_mlir.core.files import PathLike, warn_if_misnamed, write_atomically
 from ge_mlir.core.input_shapes import Range
 from ge_mlir.runtime.inputs import Signature
 
@@ -18,6 +18,7 @@ _DEFAULT_SIZE = 16
 
 def write_outputs(path: PathLike, outputs: Mapping[str, Array]) -> None:
     """As `.npz`, which has no bf16, so that is widened to f32."""
+    warn_if_misnamed(path, ".npz")
     # Not numpy.savez, which takes an output named "file" for its own argument.
     with write_atomically(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in outputs.items():

@@ -4,6 +4,7 @@ import codecs
 import mmap
 import os
 import secrets
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,12 +13,13 @@ from typing import IO, BinaryIO, Self, TypeAlias
 import numpy as np
 
 from ge_mlir.core.dtypes import Array
-from ge_mlir.core.errors import GeError
+from ge_mlir.core.errors import GeError, GeWarning
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 # Smaller files are read whole, so that their owner may overwrite them at once.
 _MAP_THRESHOLD = 16 << 20
+_FORMAT_SUFFIXES = (".air", ".gem", ".mlir", ".npy", ".npz", ".om", ".onnx", ".pb", ".pt", ".pt2")
 
 
 @contextmanager
@@ -53,6 +55,13 @@ def decode_text(data: bytes, name: PathLike) -> str:
 
 def read_text(path: PathLike) -> str:
     return decode_text(read_head(path, -1), path)
+
+
+def warn_if_misnamed(path: PathLike, suffix: str) -> None:
+    """Whoever asks for `model.om` must not believe that they have one."""
+    if (named := Path(path).suffix.lower()) != suffix and named in _FORMAT_SUFFIXES:
+        message = f"'{path}' is written in the {suffix} format, not as {named}"
+        warnings.warn(message, GeWarning, stacklevel=4)
 
 
 @contextmanager

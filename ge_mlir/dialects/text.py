@@ -15,7 +15,7 @@ from xdsl.utils.exceptions import DiagnosticException, ParseError
 
 from ge_mlir.core.dtypes import Array
 from ge_mlir.core.errors import GeError
-from ge_mlir.core.files import PathLike, read_text, write_atomically
+from ge_mlir.core.files import PathLike, read_text, warn_if_misnamed, write_atomically
 from ge_mlir.core.weight_files import read_weights, write_weights
 from ge_mlir.core.weights import Weight
 from ge_mlir.dialects.ascend import ascend_dialect
@@ -135,6 +135,7 @@ def read_module(path: PathLike, verified: bool = True) -> ModuleOp:
 
 def write_module(module: ModuleOp, path: PathLike, generic: bool = False) -> None:
     """Write the text, and beside it the weights that it does not hold."""
+    warn_if_misnamed(path, ".mlir")
     target, weights = Path(path), external_weights(module)
     is_device = target.exists() and not target.is_file()
     if weights and all(weight.is_bound for weight in weights) and not is_device:

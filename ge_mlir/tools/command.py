@@ -1,7 +1,9 @@
 """What the commands share: their flags, their exit statuses, and how they report."""
 
 import argparse
+import difflib
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -138,13 +140,23 @@ def progress() -> Iterator[Callable[[str], object]]:
         yield lambda doing: status.update(Text(doing))
 
 
+def _parse(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> argparse.Namespace:
+    args, unknown = parser.parse_known_args(argv)
+    if unknown:
+        flags = re.findall(r"--[\w-]+", parser.format_help())
+        close = difflib.get_close_matches(unknown[0].partition("=")[0], flags, n=1, cutoff=0.8)
+        hint = f"\n  hint: did you mean {close[0]}?" if close else ""
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
+    return args
+
+
 def run_command(
     parser: argparse.ArgumentParser,
     job: Callable[[argparse.ArgumentParser, argparse.Namespace], int | None],
     argv: Sequence[str] | None,
 ) -> int:
     """The exit status: 0 when done, 1 for a bad model or input, 2 for wrong usage."""
-    args = parser.parse_args(argv)
+    args = _parse(parser, argv)
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
         try:

@@ -13,7 +13,6 @@ from ge_mlir.api.model import Model, build, load_model
 from ge_mlir.api.model_json import as_json
 from ge_mlir.api.precheck import precheck
 from ge_mlir.api.sources import read_source
-from ge_mlir.core.dims import format_shape
 from ge_mlir.core.files import write_atomically
 from ge_mlir.frontends.request import Request
 from ge_mlir.tools import atc, command
@@ -62,7 +61,7 @@ def _describe(args: argparse.Namespace, keywords: Keywords) -> None:
     model: Model = load_model(args.model, **keywords)
     for role, specs in (("input", model.inputs), ("output", model.outputs)):
         for spec in specs:
-            print(f"{role} {spec.name!r}: {spec.dtype}{format_shape(spec.shape)}")
+            print(f"{role} {spec}")
     for gear in model.gears:
         print("gear:", ", ".join(f"{symbol} = {size}" for symbol, size in gear.items()))
     print(model.summary)

@@ -102,6 +102,8 @@ class Program:
     @staticmethod
     def of(module: Operation) -> Program:
         ops = list(module.regions[0].ops)
+        if not is_lowered(module):
+            raise GeError("the module is not lowered yet", "run ge-lower-to-exe or ge-lower first")
 
         def only(frame: type[FrameT]) -> FrameT:
             found = [op for op in ops if isinstance(op, frame)]

@@ -12,7 +12,7 @@ import onnx
 from onnx import AttributeProto, NodeProto
 from xdsl.ir import SSAValue
 
-from ge_mlir.core.errors import GeError, unsupported
+from ge_mlir.core.errors import GeError, quote_names, unsupported
 from ge_mlir.core.limits import check_nesting, check_nodes
 from ge_mlir.dialects.ascend import Builder
 from ge_mlir.dialects.ascend.rules import require
@@ -138,7 +138,10 @@ class Scope:
                 if name in numbers and name not in self.items:
                     yield first_outputs[numbers[name]]
                 elif name not in self and name not in refused:
-                    raise GeError(f"{user} needs {name!r}, which nothing in the model produces")
+                    message = f"{user} needs {name!r}, which nothing in the model produces"
+                    made = [out for node in nodes if node.name == name for out in node.output]
+                    hint = f"that is a node; its results are {quote_names(made)}"
+                    raise GeError(message, hint if made else None)
 
         def parents(name: str) -> Iterator[str]:
             node = nodes[numbers[name]]

@@ -91,3 +91,10 @@ def test_inputs_are_converted(graph):
 def test_importing_the_package_loads_nothing_heavy():
     script = "import sys, ge_mlir; assert not {'onnx', 'llvmlite', 'torch'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_graph_and_a_model_show_what_they_take_and_give():
+    b = ge.GraphBuilder()
+    graph = b.build({"y": -b.input("x", ["N", 2])})
+    assert repr(graph) == "<Graph ('x': float32[N, 2]) -> ('y': float32[N, 2])>"
+    assert repr(ge.compile(graph)) == repr(graph).replace("Graph", "Model")

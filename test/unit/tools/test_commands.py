@@ -124,3 +124,31 @@ def test_a_compiled_model_has_no_nodes_to_dump(folder, capsys):
     assert compile.main([str(DIGITS)]) == 0
     message = failure(["digits.gem", "--dump", "node_relu"], folder, capsys)
     assert "give the model that it was made from" in message
+
+
+def test_a_misspelt_flag_gets_a_guess(capsys):
+    with pytest.raises(SystemExit):
+        run.main([str(DIGITS), "--max_streams=2"])
+    assert "did you mean --max-streams?" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("tool", "name", "written"),
+    [(compile, "m.om", "gem"), (opt, "m.onnx", "mlir"), (run, "y.npy", "npz")],
+)
+def test_a_name_that_promises_another_format_warns(tool, name, written, capsys):
+    assert tool.main([str(DIGITS), "-o", name]) == 0
+    assert f"warning: '{name}' is written in the .{written} format" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("flags", "hint"),
+    [
+        (["-p", "ge-sink"], "run ge-lower-to-exe or ge-lower first"),
+        (["-p", "ge-lower,ge-cse"], "start from an earlier stage"),
+        (["--fetch", "node_relu"], "that is a node; its results are 'relu'"),
+    ],
+)
+def test_a_mistake_of_order_or_name_gets_its_cure(flags, hint, capsys):
+    assert opt.main([str(DIGITS), *flags]) == 1
+    assert hint in capsys.readouterr().err

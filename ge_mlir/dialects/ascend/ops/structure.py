@@ -148,7 +148,9 @@ class Graph(AscendOp):
 
 def graph_in(module: Operation) -> Graph:
     graphs = [op for op in module.regions[0].ops if isinstance(op, Graph)]
-    require(len(graphs) == 1, f"expected one ascend.Graph, but found {len(graphs)}")
+    if len(graphs) != 1:
+        hint = None if graphs else "a module that is lowered has none; start from an earlier stage"
+        raise GeError(f"expected one ascend.Graph, but found {len(graphs)}", hint)
     return graphs[0]
 
 
