@@ -66,7 +66,7 @@ def max_pool_indices(
 
 
 def adaptive_avg_pool(b: Builder, x: Value, sizes: Sequence[Dim]) -> Value:
-    """Output `i` of `n` covers the pixels from `floor(i * size / n)` to `ceil((i + 1) * size / n)`."""
+    """Output `i` of `n` covers pixels `floor(i * size / n)` to `ceil((i + 1) * size / n)`."""
     return _adaptive(b, x, sizes, is_mean=True)
 
 

@@ -9,7 +9,6 @@ from ge_mlir.core.errors import unsupported
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.folding import constant_array
 from ge_mlir.dialects.ascend.rules import (
-    dims_of,
     length_of,
     normalize_axes,
     normalize_axis,
