@@ -4,6 +4,7 @@ from importlib import import_module
 import pytest
 from support.manual import FENCE, NEED_TORCH, PAGES, ROOT, blocks_of, run_page
 
+import ge_mlir
 from ge_mlir.transforms.pipelines import all_passes
 
 COMMANDS = ("compile", "opt", "report", "run")
@@ -87,3 +88,8 @@ def test_what_it_names_exists(page, flags):
 
 def test_the_tutorials_fusion_is_short():
     assert len(blocks_of(ROOT / "docs" / "tutorial.md")[0].code.splitlines()) < 30
+
+
+def test_every_exported_name_is_presented():
+    words = {word for page in PAGES for word in re.findall(r"\w+", page.read_text())}
+    assert set(ge_mlir.__all__) - words <= {"__version__"}
