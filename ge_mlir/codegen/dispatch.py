@@ -323,7 +323,7 @@ def list_runner(target: Target) -> Unit:
 def copier() -> Unit:
     """An entry that copies from its first buffer to its second. Its items are bytes."""
     f = EntryBuilder(2)
-    source, target = (buffer.at("i8", f.begin) for buffer in f.buffers)
+    source, target = (f.buffer(number).at("i8", f.begin) for number in (0, 1))
     f.call("memmove", PTR, target, source, f.end - f.begin)
     f.finish(f.constant(0, I32))
     return Unit.of(f, "copy")
@@ -334,6 +334,6 @@ def comparer() -> Unit:
     """An entry that tells if a buffer's first `width` bytes, under `mask`, are `value`."""
     f = EntryBuilder(1, 3)
     (width, mask, value), word = f.schedule, f.variable(0)
-    f.call("memmove", PTR, word.slot, f.buffers[0], width)
+    f.call("memmove", PTR, word.slot, f.buffer(0), width)
     f.finish((word.get() & mask).equals(value).convert("zext", "i32"))
     return Unit.of(f, "compare")

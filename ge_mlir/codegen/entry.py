@@ -81,7 +81,7 @@ class EntryBuilder(Function):
     def __init__(self, buffer_count: int, parameter_count: int = 0) -> None:
         super().__init__(I32, [PTR, I64, I64, PTR])
         self._arguments, self.begin, self.end, self.scratch = self.parameters
-        self.buffers = [self._argument(number, PTR) for number in range(buffer_count)]
+        self.buffers: dict[int, Value] = {}
         self.schedule = [self._argument(buffer_count + n, I64) for n in range(parameter_count)]
         self.failed = self.variable(self.constant(0, I32))
         self._first_size = buffer_count + parameter_count
@@ -91,6 +91,12 @@ class EntryBuilder(Function):
     def _argument(self, number: int, type: Type) -> Value:
         with self.at_start():
             return self._arguments.at("i64", number).load(type)
+
+    def buffer(self, number: int) -> Value:
+        """Fetched on demand, as each part of a long concatenation needs few of the buffers."""
+        if number not in self.buffers:
+            self.buffers[number] = self._argument(number, PTR)
+        return self.buffers[number]
 
     def size(self, size: Dim) -> Value:
         if isinstance(size, int):

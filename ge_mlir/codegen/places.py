@@ -64,7 +64,7 @@ class Place:
             offset = offset + self.f.binary("ashr", blocked, 4) * self.f.size(address.block_stride)
             if each_lane or not self._is_whole_block(element):
                 offset = offset + (blocked & (LANES - 1))
-        return self.f.buffers[element.buffer].at(primitives.stored_as(element.type.dtype), offset)
+        return self.f.buffer(element.buffer).at(primitives.stored_as(element.type.dtype), offset)
 
     def _is_whole_block(self, element: Element) -> bool:
         lanes = self.lanes

@@ -135,7 +135,7 @@ class Block:
                 self._pack_panel(current, first + panel, home)
             return Strip(count, data, blocking.PANEL_STRIDE, current.depth)
         stored, stride = primitives.stored_as(self.panels.dtype), self.panels.panel_size
-        matrix = f.buffers[element.buffer].at(stored, self.batch * self.panel_count * stride)
+        matrix = f.buffer(element.buffer).at(stored, self.batch * self.panel_count * stride)
         source = matrix.at(stored, first * stride + current.start * LANES)
         next_pass = self.strips.begin * self.target.tile_panels * stride
         ahead = f.select(

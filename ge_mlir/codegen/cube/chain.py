@@ -69,7 +69,8 @@ def chain_entry(
             Span.share(f.size(whole.row_count), item % row_blocks, row_blocks),
         )
         home = f.scratch.at("float", blocking.END_OFFSET)
-        f.buffers += [home.at("float", (1 - rows.begin) * f.size(width)), home]
+        f.buffers[spare.buffer] = home
+        f.buffers[middle.buffer] = home.at("float", (1 - rows.begin) * f.size(width))
 
         def multiply(product: Product, pass_size: list[Value]) -> None:
             block = Block(f, target, product)

@@ -231,7 +231,7 @@ class _Block:
 
         def panels_of(term: Value, strip: Value) -> Value:
             panel = term * self.plan.panel_count + strip * across
-            return f.buffers[element.buffer].at("float", panel * layout.panel_size)
+            return f.buffer(element.buffer).at("float", panel * layout.panel_size)
 
         with f.loop(0, layout.batches) as term, f.loop(*self.strips) as number:
             is_last = (number + 1).equals(self.strips.end)

@@ -4,8 +4,10 @@ from ml_dtypes import bfloat16
 from support.graphs import assert_native_matches, graph_of, normal
 
 import ge_mlir as ge
+from ge_mlir.codegen.generate import generate
+from ge_mlir.codegen.target import host_target
 from ge_mlir.core.dtypes import DType
-from ge_mlir.dialects.ascend import ops
+from ge_mlir.dialects.ascend import Builder, TensorType, ops
 
 REDUCTIONS = (ops.ReduceSum, ops.ReduceMean, ops.ReduceMax, ops.ReduceMin, ops.ReduceProd)
 
@@ -122,6 +124,16 @@ def test_copies(dtype, options):
     assert_native_matches(
         function, (np.abs(normal(3, 18, 37)) * 3).astype(int).astype(dtype), **options
     )
+
+
+def test_the_code_for_a_part_does_not_grow_with_the_join():
+    def lines(count):
+        b = Builder.new_graph()
+        with b.region([TensorType.of((2, 20), DType.F32)] * count) as region:
+            b.yield_([b.concat(region.block.args, 0)])
+        return generate(region.block, (), host_target()).entries[0].unit.text.count("\n")
+
+    assert lines(50) == lines(2)
 
 
 @pytest.mark.parametrize("axis", [0, 1])
