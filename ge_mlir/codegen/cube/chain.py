@@ -104,7 +104,8 @@ def chain_entry(
         passes = (*blocking.pass_size(taps, depth), *blocking.pass_size(1, keys))
         limit = min(_ROOM // max(length, 1) - 1, blocking.MAX_ROWS)
         if limit < 1:
-            raise unsupported(f"rows of {keys} are too long to fuse", "compile with opt_level O1")
+            hint = "compile with optimization_switch='fuse_attention_kernel:off'"
+            raise unsupported(f"attention over {keys} keys is too long to fuse", hint)
         count = -(-rows // min(max(_CACHED_FLOATS // max(length, 1), _MIN_ROWS), limit))
         while batches * count % cores and batches * count < 4 * cores and rows // count > _MIN_ROWS:
             count += 1

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from support.graphs import assert_native_matches, normal
 
+import ge_mlir as ge
 from ge_mlir.analysis.kernel_form import stages_of
 from ge_mlir.dialects.ascend import ops
 
@@ -60,6 +61,17 @@ def test_any_sizes(options):
 def test_more_sums_than_the_scratch_memory_holds(queries, keys, depth, columns, options):
     q, k, v = normal(queries, depth) / 4, normal(keys, depth), normal(keys, columns)
     assert_native_matches(masked, q, k, v, np.ones(keys, bool), **options)
+
+
+def test_a_row_beyond_the_scratch_memory_names_a_cure_that_works():
+    def attention(b, q, k):
+        weights = b(ops.SoftmaxV2, b(ops.BatchMatMulV2, q, k, adj_x2=True))
+        return b(ops.BatchMatMulV2, weights, k)
+
+    inputs, cure = (normal(1, 2), normal(1_000_000, 2)), "fuse_attention_kernel:off"
+    with pytest.raises(ge.GeError, match=cure):
+        assert_native_matches(attention, *inputs)
+    assert_native_matches(attention, *inputs, optimization_switch=cure)
 
 
 def test_heads_that_are_interleaved_in_memory(options):
