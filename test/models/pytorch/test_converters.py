@@ -57,7 +57,9 @@ def used():
         return plain[op](*args)
 
     CONVERTERS.update({op: partial(noted, op) for op in plain})
-    yield lambda: sorted(str(op) for op in plain if plain[op] not in seen)
+    # Collectives need several processes, and so have tests of their own.
+    local = [op for op in plain if op.namespace != "_c10d_functional"]
+    yield lambda: sorted(str(op) for op in local if plain[op] not in seen)
     CONVERTERS.update(plain)
 
 
