@@ -2,7 +2,7 @@ import re
 from importlib import import_module
 
 import pytest
-from support.manual import FENCE, NEED_TORCH, PAGES, ROOT, blocks_of, run_page
+from support.manual import FENCE, NEED_TORCH, PAGES, ROOT, blocks_of, run_block, run_page
 
 import ge_mlir
 from ge_mlir.transforms.pipelines import all_passes
@@ -45,8 +45,9 @@ def test_its_blocks_run(page, tmp_path):
 )
 def test_a_wrong_block_fails(block, tmp_path):
     (tmp_path / "page.md").write_text(block)
-    with pytest.raises(Exception, match="non-zero exit status"):
-        run_page(tmp_path / "page.md", tmp_path)
+    (found,) = blocks_of(tmp_path / "page.md")
+    with pytest.raises((AssertionError, ZeroDivisionError)):
+        run_block(found, {})
 
 
 @each(PAGES)
