@@ -137,7 +137,7 @@ class TopKV2(AscendOp):
         return np.take_along_axis(x, places, self.dim), places
 
     def _shortlist(self, rows: Array, count: int) -> Array:
-        """Places, in order, that include the best `count` of each row and all that tie with them."""
+        """Places, in order, that include each row's best `count` and all that tie with them."""
         length = rows.shape[-1]
         if not (rows.size and 0 < 2 * count < length):
             return np.broadcast_to(np.arange(length), rows.shape)
