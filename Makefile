@@ -21,7 +21,7 @@ test-lit: $(VENV)/.has-dev
 	$(VENV)/bin/lit -sv test/lit
 
 test-models: $(VENV)/.has-dev $(VENV)/.has-models
-	$(VENV)/bin/pytest -q test/models
+	$(VENV)/bin/pytest -q -n 2 --dist loadfile test/models
 
 test-torch-zoo: $(VENV)/.has-dev $(VENV)/.has-models
 	GE_REAL_MODELS=1 $(VENV)/bin/pytest -q test/models/pytorch/test_models.py
@@ -35,10 +35,10 @@ test-frameworks: $(VENV)/.has-dev
 fixtures: $(VENV)/.has-dev
 	PYTHONPATH=test $(VENV)/bin/python -m frameworks.compare --fixtures
 
-bench: $(VENV)/.has-dev $(VENV)/.has-models
-	$(VENV)/bin/python -m benchmarks.latency
-	$(VENV)/bin/python -m benchmarks.calls
-	$(VENV)/bin/python -m benchmarks.pytorch
+BENCHMARKS ?= latency kernels modes startup scaling calls pytorch
+
+bench: $(VENV)/.has-dev $(VENV)/.has-models $(VENV)/.has-bench
+	set -e; for name in $(BENCHMARKS); do $(VENV)/bin/python -m benchmarks.$$name; done
 
 format: $(VENV)/.has-dev
 	$(VENV)/bin/ruff check --fix-only .
