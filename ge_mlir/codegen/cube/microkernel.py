@@ -55,9 +55,6 @@ def _tile(f: Function, rows: int, panels: int, target: Target, paired: bool) -> 
     cells = [(row, panel) for row in range(rows) for panel in range(panels)]
     homes = {(r, p): sums.at("float", (r * target.tile_panels + p) * LANES) for r, p in cells}
     totals: dict[tuple[int, int], Variable] = {c: f.variable(f.constant(0, VECTOR)) for c in cells}
-    with f.when(resume > 0):
-        for cell in cells:
-            totals[cell].set(homes[cell].load(VECTOR))
     starts = [right.at("float", panel_stride * panel) for panel in range(panels)]
 
     def steps(first: Value, count: int) -> None:
@@ -85,6 +82,9 @@ def _tile(f: Function, rows: int, panels: int, target: Target, paired: bool) -> 
         next_line.set(next_line.get().at("i8", ahead_step))
     with f.loop(even, depth) as first:
         steps(first, 1)
+    with f.when(resume > 0):  # last, as small terms added one by one to a large sum would drift
+        for cell in cells:
+            totals[cell].set(totals[cell].get() + homes[cell].load(VECTOR))
     for cell in cells:
         homes[cell].store(totals[cell].get())
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support.graphs import assert_native_matches, normal
+from support.graphs import assert_close, assert_native_matches, graph_of, normal, reference
 
 import ge_mlir as ge
 from ge_mlir.analysis.kernel_form import stages_of
@@ -71,7 +71,12 @@ def test_a_row_beyond_the_scratch_memory_names_a_cure_that_works():
     inputs, cure = (normal(1, 2), normal(1_000_000, 2)), "fuse_attention_kernel:off"
     with pytest.raises(ge.GeError, match=cure):
         assert_native_matches(attention, *inputs)
-    assert_native_matches(attention, *inputs, optimization_switch=cure)
+    # Over a million terms, NumPy's own f32 product drifts too far to be the judge.
+    wide = [array.astype(np.float64) for array in inputs]
+    (exact,) = reference(graph_of(attention, *wide), wide)
+    model = ge.compile(graph_of(attention, *inputs), optimization_switch=cure)
+    assert model.summary.reference_kernels == {}
+    assert_close(model.run(inputs)["y0"], exact.astype(np.float32))
 
 
 def test_heads_that_are_interleaved_in_memory(options):
