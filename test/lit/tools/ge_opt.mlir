@@ -1,6 +1,6 @@
 // RUN: ge-opt --list-passes | filecheck %s --check-prefix=LIST
 // LIST: ge-optimize
-// LIST: ge-cse {{ *}} Merges pure ops
+// LIST: ge-cse O1 Merges pure ops
 
 // RUN: ge-opt %s -p ge-cse,ge-dce --print-between-passes --time-passes -o %t.mlir 2>&1 | filecheck %s
 // CHECK: IR after ge-cse
