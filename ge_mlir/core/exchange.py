@@ -1,6 +1,7 @@
 """Collectives on contiguous arrays."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from importlib import import_module
 from typing import Any
 
@@ -13,6 +14,7 @@ from ge_mlir.core.errors import GeError
 
 REDUCTIONS = {"sum": "SUM", "prod": "PRODUCT", "max": "MAX", "min": "MIN"}
 _NOTE_SIZE = 240
+_PIECE_SIZE = 8 << 20
 
 
 def _raw(array: Array) -> Any:
@@ -24,6 +26,13 @@ def _raw(array: Array) -> Any:
 def _typed(array: Array) -> Any:
     torch = import_module("torch")
     return _raw(array).view(getattr(torch, DType.of(array.dtype).numpy.name))
+
+
+def _wait_for_all(works: Sequence[Any]) -> None:
+    """Even if one fails, as the others may still write to memory that is about to be freed."""
+    with ExitStack() as waits:
+        for work in reversed(works):
+            waits.callback(work.wait)
 
 
 class Exchange:
@@ -70,10 +79,17 @@ class Exchange:
         return getattr(self._library.ReduceOp, REDUCTIONS[reduction])
 
     def all_reduce(self, x: Array, out: Array, reduction: str) -> None:
-        out[...] = x
+        """In pieces, so that one is copied while another travels."""
+        source, target, step = x.reshape(-1), out.reshape(-1), _PIECE_SIZE // x.itemsize
+        target[:step] = source[:step]
         self._agree()
-        if out.size:
-            self._run("all_reduce", _typed(out), self._operator(reduction))
+        travelling = []
+        with ranks.reaching_other_ranks():
+            for start in range(0, x.size, step):
+                piece, operator = _typed(target[start : start + step]), self._operator(reduction)
+                travelling.append(self._library.all_reduce(piece, operator, self._group, True))
+                target[start + step : start + 2 * step] = source[start + step : start + 2 * step]
+            _wait_for_all(travelling)
 
     def reduce_scatter(self, x: Array, out: Array, reduction: str) -> None:
         self._agree()

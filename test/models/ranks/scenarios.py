@@ -56,6 +56,11 @@ def each_collective():
             check(model, [xs[RANK]], [*reduced, np.split(reduced[0], SIZE)[RANK], *moved])
 
 
+def in_several_pieces():
+    xs = [data(rank, (2_200_001,), np.int64) for rank in range(SIZE)]
+    check(compiled(es.HcomAllReduce, xs[0]), [xs[RANK]], [sum(xs)])
+
+
 def ragged_all_to_all():
     """Rank i sends i + 2j elements to rank j, with a gap after each run."""
     sent, taken = np.arange(SIZE) * 2 + RANK, np.arange(SIZE) + 2 * RANK

@@ -24,7 +24,7 @@ def torchrun(ranks, *command):
 
 @pytest.mark.parametrize(
     ("ranks", "scenarios"),
-    [(2, "fused_and_in_a_loop overlap from_pytorch silence"), (4, "")],
+    [(2, "in_several_pieces fused_and_in_a_loop overlap from_pytorch silence"), (4, "")],
     ids=["two", "four"],
 )
 def test_scenarios(ranks, scenarios):
