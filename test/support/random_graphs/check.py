@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import onnxruntime
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail
 
 import ge_mlir as ge
 from ge_mlir.api.model import lowered
@@ -46,11 +47,19 @@ def _oracle(model):
     return onnxruntime.InferenceSession(model.SerializeToString(), options)
 
 
+def _expected(model, feeds):
+    session = _oracle(model)
+    try:
+        return [session.run(None, inputs) for inputs in feeds]
+    except Fail:  # it cannot run a few valid loops unless it may optimise them
+        session = onnxruntime.InferenceSession(model.SerializeToString())
+        return [session.run(None, inputs) for inputs in feeds]
+
+
 def check(seed, **options):
     """Generating code is most of the cost, so O1 gets native kernels for every fourth seed."""
     model, feeds, tolerance = random_graph(seed)
-    oracle, graph = _oracle(model), ge.load(model)
-    expected = [oracle.run(None, inputs) for inputs in feeds]
+    expected, graph = _expected(model, feeds), ge.load(model)
     settings = Options().updated({"threads": 1, **options})
     modules = {level: lowered(graph, replace(settings, opt_level=level)) for level in ("O1", "O3")}
     for level, kernels in (
