@@ -12,9 +12,8 @@ from collections import Counter, defaultdict
 import ge_mlir as ge
 from benchmarks import engines, zoo
 from ge_mlir.analysis.cost import work_in
-from ge_mlir.codegen.addressing import LANES
+from ge_mlir.codegen.addressing import LANES, VECTOR
 from ge_mlir.codegen.cache import ObjectCache
-from ge_mlir.codegen.cube.microkernel import VECTOR
 from ge_mlir.codegen.entry import Unit
 from ge_mlir.codegen.jit import Library
 from ge_mlir.codegen.llvm import PTR, VOID, Function

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeAlias
 
 from xdsl.ir import Block, BlockArgument
 
@@ -16,6 +17,8 @@ from ge_mlir.dialects.ascend.base import NotNative
 from ge_mlir.dialects.ascend.formula import Axis, Index, Position, Scalar, nodes
 from ge_mlir.dialects.ascend.ops.structure import yielded
 
+Guard: TypeAlias = tuple[Index, Dim]
+
 
 @dataclass(frozen=True, eq=False)
 class Element:
@@ -24,7 +27,7 @@ class Element:
     buffer: int
     type: TensorType
     position: Position
-    guards: tuple[tuple[Index, Dim], ...] = ()
+    guards: tuple[Guard, ...] = ()
     """Indices that may leave their bounds. The load then gives its last argument instead."""
     is_padded: bool = False
     """Whether the last axis has room for a whole vector beyond what matters."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ge_mlir.analysis.kernel_form import Element
+from ge_mlir.codegen.llvm import Type
 from ge_mlir.core import dims
 from ge_mlir.core.dims import Dim
 from ge_mlir.core.formats import C0, Format
@@ -12,6 +13,7 @@ from ge_mlir.dialects.ascend.formula import ZERO, Axis, Index
 
 LANES = C0
 """Elements that a kernel works on at once. LLVM splits them over the host's registers."""
+VECTOR = Type("float", LANES)
 
 
 @dataclass(frozen=True)

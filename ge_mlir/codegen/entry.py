@@ -34,6 +34,20 @@ class Unit(NamedTuple):
         return Unit(name, function.module(name))
 
 
+class Span(NamedTuple):
+    begin: Value
+    end: Value
+
+    @staticmethod
+    def share(total: Value, number: Value, count: Value) -> Span:
+        """Part `number` of `count` nearly equal parts."""
+        return Span(total * number // count, total * (number + 1) // count)
+
+    @property
+    def length(self) -> Value:
+        return self.end - self.begin
+
+
 class Schedule(NamedTuple):
     items: int
     grain: int

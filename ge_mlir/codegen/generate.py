@@ -14,6 +14,7 @@ from ge_mlir.codegen.cube.winograd import Winograd, winograd_entry
 from ge_mlir.codegen.entry import NativeKernel, Packing
 from ge_mlir.codegen.target import Target
 from ge_mlir.codegen.vector import vector_entry
+from ge_mlir.codegen.window import Window, window_entry
 from ge_mlir.core.dtypes import DType
 from ge_mlir.dialects.ascend.base import NotNative
 from ge_mlir.dialects.ascend.formula import nodes
@@ -30,7 +31,12 @@ def generate(kernel: Block, constants: Container[int], target: Target) -> Native
     packings: dict[int, Packing] = {}
     for stage in stages:
         if (node := stage.product) is None:
-            entries.append(vector_entry(stage, buffer_count))
+            window = Window.of(stage)
+            entries.append(
+                window_entry(window, buffer_count, target)
+                if window
+                else vector_entry(stage, buffer_count)
+            )
             continue
         if inner := stage.inner_product:
             entries.append(chain_entry(stage, node, inner, buffer_count, target))

@@ -1,20 +1,23 @@
 """A small builder of LLVM IR text, which is 25 times faster to make than llvmlite's objects.
 
 Control flow is structured, and what changes lives in a `Variable` that LLVM turns into SSA form.
+Arithmetic goes outside the loops that do not change it, as llvmlite has no pass for that.
 """
 
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import reduce
 from itertools import count
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 _FLOAT_BITS = {"half": 16, "float": 32, "double": 64}
+_DIVISIONS = ("sdiv", "udiv", "srem", "urem")
 _UNROLL_NEVER, _UNROLL_FULLY = '!{!"llvm.loop.unroll.disable"}', '!{!"llvm.loop.unroll.full"}'
 
 
@@ -57,6 +60,8 @@ class Value:
     function: Function
     type: Type
     text: str
+    depth: int = 0
+    """How many loops it is in."""
 
     def __str__(self) -> str:
         return f"{self.type} {self.text}"
@@ -126,16 +131,21 @@ class Value:
 
     def convert(self, instruction: str, element: str) -> Value:
         type = self.type.of(element)
-        return self.function.emit(type, f"{instruction} {self} to {type}")
+        return self.function.compute(type, f"{instruction} {self} to {type}", self)
 
     def at(self, element: str, index: Operand) -> Value:
         """This pointer, `index` elements on. A vector of indices gives a vector of pointers."""
         offset = self.function.like(index, I64)
         text = f"getelementptr {element}, {self}, {offset}"
-        return self.function.emit(offset.type.of("ptr"), text)
+        return self.function.compute(offset.type.of("ptr"), text, self, offset)
 
     def load(self, type: Type) -> Value:
         return self.function.emit(type, f"load {type}, {self}, align {max(type.bits // 8, 1)}")
+
+    def prefetch(self, level: int) -> None:
+        """Into the cache of that level. It never faults."""
+        for_reading, locality, as_data = (self.function.constant(n, I32) for n in (0, 4 - level, 1))
+        self.function.call("llvm.prefetch.p0", VOID, self, for_reading, locality, as_data)
 
     def store(self, value: Value) -> None:
         self.function.do(f"store {value}, {self}, align {max(value.type.bits // 8, 1)}")
@@ -162,7 +172,8 @@ class Function:
         self.parameters = [Value(self, type, f"%p{i}") for i, type in enumerate(parameters)]
         self._numbers = count()
         self._prologue: list[str] = []
-        self._lines: list[str] = []
+        self._levels: list[list[str]] = [[]]
+        """The lines so far of the function, and of each loop that is open."""
         self._declarations: dict[str, str] = {}
         self._loop_notes: list[str] = []
 
@@ -171,23 +182,35 @@ class Function:
         head = f"define {self.returns} @{name}({', '.join(map(str, self.parameters))})"
         # Without the width, LLVM splits 512-bit vectors in two on Intel's processors.
         attributes = 'nounwind "min-legal-vector-width"="512"'
-        body = [f"{head} {attributes} {{", *self._prologue, *self._lines, "}"]
+        body = [f"{head} {attributes} {{", *self._prologue, *self._levels[0], "}"]
         return "\n".join([*body, *self._declarations.values(), *self._loop_notes, ""])
 
     def do(self, instruction: str) -> None:
-        self._lines.append(f"  {instruction}")
+        self._levels[-1].append(f"  {instruction}")
 
     @contextmanager
     def at_start(self) -> Iterator[None]:
         """Put what is emitted inside at the function's start, where all of it can be seen."""
-        lines, self._lines = self._lines, self._prologue
+        levels, self._levels = self._levels, [self._prologue]
         yield
-        self._lines = lines
+        self._levels = levels
 
     def emit(self, type: Type, instruction: str) -> Value:
-        value = Value(self, type, f"%v{next(self._numbers)}")
-        self.do(f"{value.text} = {instruction}")
+        return self._define(type, instruction, len(self._levels) - 1)
+
+    def compute(self, type: Type, instruction: str, *operands: Value) -> Value:
+        """Emit an instruction that depends on nothing but `operands`, and cannot trap."""
+        depth = min(max(operand.depth for operand in operands), len(self._levels) - 1)
+        return self._define(type, instruction, depth)
+
+    def _define(self, type: Type, instruction: str, depth: int) -> Value:
+        value = Value(self, type, f"%v{next(self._numbers)}", depth)
+        self._levels[depth].append(f"  {value.text} = {instruction}")
         return value
+
+    def total(self, terms: Iterable[Value]) -> Value:
+        """A sum of integers, in the order that leaves least to the inner loops."""
+        return reduce(Value.__add__, sorted(terms, key=lambda term: term.depth))
 
     def constant(self, number: float, type: Type = I64) -> Value:
         if type.is_float:
@@ -210,12 +233,12 @@ class Function:
         if value.type.lanes == lanes:
             return value
         type = Type(value.type.element, lanes)
-        first = self.emit(type, f"insertelement {type} poison, {value}, i32 0")
+        first = self.compute(type, f"insertelement {type} poison, {value}, i32 0", value)
         return self.shuffle(first, first, [0] * lanes)
 
     def shuffle(self, a: Value, b: Value, picks: Sequence[int]) -> Value:
         type = Type(a.type.element, len(picks))
-        return self.emit(type, f"shufflevector {a}, {b}, {self.integers(picks, 'i32')}")
+        return self.compute(type, f"shufflevector {a}, {b}, {self.integers(picks, 'i32')}", a, b)
 
     def extract(self, vector: Value, lane: Operand) -> Value:
         type = Type(vector.type.element)
@@ -231,26 +254,33 @@ class Function:
 
     def binary(self, instruction: str, a: Operand, b: Operand) -> Value:
         left, right = self.alike(a, b)
-        return self.emit(left.type, f"{instruction} {left}, {right.text}")
+        text = f"{instruction} {left}, {right.text}"
+        if instruction in _DIVISIONS and not (right.text.isdigit() and int(right.text)):
+            return self.emit(left.type, text)
+        return self.compute(left.type, text, left, right)
 
     def compare(self, predicate: str, a: Operand, b: Operand) -> Value:
         left, right = self.alike(a, b)
         instruction = "fcmp" if left.type.is_float else "icmp"
-        return self.emit(left.type.of("i1"), f"{instruction} {predicate} {left}, {right.text}")
+        text = f"{instruction} {predicate} {left}, {right.text}"
+        return self.compute(left.type.of("i1"), text, left, right)
 
     def select(self, condition: Value, then: Operand, otherwise: Operand) -> Value:
         if not (isinstance(then, Value) or isinstance(otherwise, Value)):
             then = self.constant(then)
         a, b = self.alike(then, otherwise)
         a, b = (self.splat(v, max(a.type.lanes, condition.type.lanes)) for v in (a, b))
-        return self.emit(a.type, f"select {condition}, {a}, {b}")
+        return self.compute(a.type, f"select {condition}, {a}, {b}", condition, a, b)
 
-    def call(self, callee: str | Value, returns: Type, *args: Value) -> Value:
+    def _calling(self, callee: str | Value, returns: Type, args: Sequence[Value]) -> str:
         if isinstance(callee, str):
             types = ", ".join(str(arg.type) for arg in args)
             self._declarations[callee] = f"declare {returns} @{callee}({types})"
         target = f"@{callee}" if isinstance(callee, str) else callee.text
-        instruction = f"call {returns} {target}({', '.join(map(str, args))})"
+        return f"call {returns} {target}({', '.join(map(str, args))})"
+
+    def call(self, callee: str | Value, returns: Type, *args: Value) -> Value:
+        instruction = self._calling(callee, returns, args)
         if returns != VOID:
             return self.emit(returns, instruction)
         self.do(instruction)
@@ -259,7 +289,8 @@ class Function:
     def intrinsic(self, name: str, *operands: Operand) -> Value:
         """One whose operands and result all have one type."""
         args = self.alike(*operands)
-        return self.call(f"llvm.{name}.{args[0].type.suffix}", args[0].type, *args)
+        type = args[0].type
+        return self.compute(type, self._calling(f"llvm.{name}.{type.suffix}", type, args), *args)
 
     def minimum(self, a: Operand, b: Operand) -> Value:
         return self.intrinsic("smin", self.like(a, I64), b)
@@ -281,7 +312,7 @@ class Function:
         return f"b{next(self._numbers)}"
 
     def _begin(self, label: str) -> None:
-        self._lines.append(f"{label}:")
+        self._levels[-1].append(f"{label}:")
 
     def leave(self, result: Operand | None = None) -> None:
         """Return early."""
@@ -321,6 +352,7 @@ class Function:
             self.do(f"br {condition}, label %{rest}, label %{after}")
             self._begin(rest)
 
+        self._levels.append([])
         self.do(f"br label %{head}")
         self._begin(head)
         yield go_on_while
@@ -329,6 +361,8 @@ class Function:
         self._loop_notes.append(f"{note} = distinct !{{{note}, {unrolling}}}")
         self.do(f"br label %{head}, !llvm.loop {note}")
         self._begin(after)
+        lines = self._levels.pop()
+        self._levels[-1] += lines
 
     @contextmanager
     def loop(

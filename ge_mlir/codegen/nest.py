@@ -10,7 +10,7 @@ from itertools import pairwise
 from ge_mlir.analysis.kernel_form import Element
 from ge_mlir.codegen.addressing import LANES, Address
 from ge_mlir.core import dims
-from ge_mlir.core.dims import Dim
+from ge_mlir.core.dims import Dim, ceildiv
 from ge_mlir.dialects.ascend.formula import MATH_FUNCTIONS, Axis, Index, Reduction, Scalar, nodes
 
 _TYPICAL_SIZE = 64
@@ -104,7 +104,7 @@ class Nest:
 
     def _turns(self, axes: Iterable[Axis], lane: Axis | None) -> float:
         sizes = ((max(typical(self.extent(axis)), 1), axis is lane) for axis in axes)
-        return math.prod(-(-size // LANES) if is_lane else size for size, is_lane in sizes)
+        return math.prod(ceildiv(size, LANES) if is_lane else size for size, is_lane in sizes)
 
     def best_lane(self, candidates: Iterable[Axis]) -> Axis | None:
         """Later candidates win a tie."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
 
-from ge_mlir.analysis.kernel_form import Element
+from ge_mlir.analysis.kernel_form import Element, Guard
 from ge_mlir.codegen import primitives
 from ge_mlir.codegen.addressing import LANES
 from ge_mlir.codegen.entry import EntryBuilder
@@ -41,30 +41,33 @@ class Place:
     lanes: Lanes | None
     values: dict[Scalar, Value]
     """The nodes that have been computed."""
-    proved: frozenset[tuple[Index, Dim]] = frozenset()
+    proved: frozenset[Guard] = frozenset()
     """The guards that are known to hold, on all 16 lanes."""
+
+    def _terms(self, index: Index, each_lane: bool) -> list[Value]:
+        f, terms = self.f, [self.f.size(index.offset)]
+        for variable, factor in index.terms:
+            if isinstance(variable, Scalar):
+                terms.append(self.values[variable] * f.size(factor))
+            elif variable in self.coordinates:
+                terms.append(self.coordinates[variable] * f.size(factor))
+        if each_lane and self.lanes and (step := index.coefficient(self.lanes.axis)) != 0:
+            terms.append(f.integers(range(LANES), "i64") * f.size(step))
+        return terms
 
     def index(self, index: Index, each_lane: bool = True) -> Value:
         """A vector if it differs between the lanes, unless only the first is asked for."""
-        f, total = self.f, self.f.size(index.offset)
-        for variable, factor in index.terms:
-            if isinstance(variable, Scalar):
-                total = total + self.values[variable] * f.size(factor)
-            elif variable in self.coordinates:
-                total = total + self.coordinates[variable] * f.size(factor)
-        if each_lane and self.lanes and (step := index.coefficient(self.lanes.axis)) != 0:
-            total = total + f.integers(range(LANES), "i64") * f.size(step)
-        return total
+        return self.f.total(self._terms(index, each_lane))
 
     def _pointer(self, element: Element, each_lane: bool) -> Value:
-        address = self.nest.addresses[element]
-        offset = self.index(address.linear, each_lane)
+        f, address = self.f, self.nest.addresses[element]
+        terms = self._terms(address.linear, each_lane)
         if address.blocked != ZERO:
             blocked = self.index(address.blocked, each_lane)
-            offset = offset + self.f.binary("ashr", blocked, 4) * self.f.size(address.block_stride)
+            terms.append(f.binary("ashr", blocked, 4) * f.size(address.block_stride))
             if each_lane or not self._is_whole_block(element):
-                offset = offset + (blocked & (LANES - 1))
-        return self.f.buffer(element.buffer).at(primitives.stored_as(element.type.dtype), offset)
+                terms.append(blocked & (LANES - 1))
+        return f.buffer(element.buffer).at(primitives.stored_as(element.type.dtype), f.total(terms))
 
     def _is_whole_block(self, element: Element) -> bool:
         lanes = self.lanes
@@ -79,6 +82,15 @@ class Place:
         if crosses_blocks and not self.lanes.is_aligned:
             return None
         return self.nest.lane_stride(element, self.lanes.axis)
+
+    def prefetch(self) -> None:
+        """What the nest reads and writes here, of tensors that are as large as its target."""
+        assert self.nest.target is not None
+        for element in self.nest.addresses:
+            is_direct = not any(index.scalars for index in element.position)
+            is_large = element.type.size == self.nest.target.type.size
+            if is_direct and is_large and self._stride(element) == 1:
+                self._pointer(element, False).prefetch(level=1)
 
     def load(self, element: Element, fill: Value | None) -> Value:
         f, stride = self.f, self._stride(element)

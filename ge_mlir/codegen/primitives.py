@@ -24,10 +24,14 @@ def stored_as(dtype: DType) -> str:
     return held_as(dtype) if dtype.is_float and dtype.size > 2 else f"i{8 * dtype.size}"
 
 
-def constant(f: Function, number: float, dtype: DType) -> Value:
+def nearest(number: float, dtype: DType) -> float:
     with np.errstate(all="ignore"):
-        rounded = np.array(number).astype(dtype.numpy).item()
-    return f.constant(rounded, Type(held_as(dtype)))
+        rounded: float = np.array(number).astype(dtype.numpy).item()
+    return rounded
+
+
+def constant(f: Function, number: float, dtype: DType) -> Value:
+    return f.constant(nearest(number, dtype), Type(held_as(dtype)))
 
 
 def from_memory(value: Value, dtype: DType) -> Value:
@@ -42,18 +46,25 @@ def from_memory(value: Value, dtype: DType) -> Value:
 
 
 def to_memory(value: Value, dtype: DType) -> Value:
-    """16-bit floats round to the nearest, and ties to even."""
     match dtype:
         case DType.BOOL:
             return value.convert("zext", "i8")
         case DType.F16:
             return value.convert("fptrunc", "half").convert("bitcast", "i16")
         case DType.BF16:
-            bits = value.convert("bitcast", "i32")
-            rounded = bits + (((bits >> 16) & 1) + 0x7FFF)
-            kept = value.function.select(value.equals(value), rounded, 0x7FC00000)
-            return (kept >> 16).convert("trunc", "i16")
+            return (value.convert("bitcast", "i32") >> 16).convert("trunc", "i16")
     return value
+
+
+def _rounded(value: Value, dtype: DType) -> Value:
+    """To the nearest 16-bit float, and ties to even."""
+    if dtype is DType.F16:
+        return value.convert("fptrunc", "half").convert("fpext", "float")
+    bits = value.convert("bitcast", "i32")
+    nearest = (bits + (((bits >> 16) & 1) + 0x7FFF)) & 0xFFFF0000
+    return value.function.select(value.equals(value), nearest, 0x7FC00000).convert(
+        "bitcast", "float"
+    )
 
 
 def cast(value: Value, source: DType, target: DType) -> Value:
@@ -73,7 +84,7 @@ def cast(value: Value, source: DType, target: DType) -> Value:
     elif Type(element).bits < value.type.bits:
         value = value.convert("fptrunc" if source.is_float else "trunc", element)
     is_rounded = target.is_float and target.size == 2
-    return from_memory(to_memory(value, target), target) if is_rounded else value
+    return _rounded(value, target) if is_rounded else value
 
 
 def apply(kind: str, dtype: DType, args: Sequence[Value]) -> Value:

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
-from ge_mlir.analysis.kernel_form import Element
+from ge_mlir.analysis.kernel_form import Element, Guard
 from ge_mlir.codegen import primitives
 from ge_mlir.codegen.addressing import LANES
-from ge_mlir.codegen.entry import EntryBuilder
-from ge_mlir.codegen.llvm import I1, Operand, Value, Variable
+from ge_mlir.codegen.entry import EntryBuilder, Span
+from ge_mlir.codegen.llvm import I1, Value, Variable
 from ge_mlir.codegen.nest import INNERMOST, Nest, axes_in, reduction_of
 from ge_mlir.codegen.places import Lanes, Place, lanes_below
 from ge_mlir.codegen.vector_math import fma
@@ -20,9 +20,49 @@ from ge_mlir.core.dtypes import DType
 from ge_mlir.dialects.ascend.formula import Axis, Reduction, Scalar, nodes
 
 Body: TypeAlias = Callable[["Scope"], object]
+NumberedBody: TypeAlias = Callable[["Scope", Value], object]
 
 _MAX_UNROLLED = 9
 _MAX_F32_TERMS = 4096  # beyond this, a sum in f32 drifts
+
+
+def _fits(root: Scalar, dtype: DType) -> bool:
+    """Whether an f32 is a value of the 16-bit float `dtype` already, as a Relu of one is."""
+    if not (dtype.is_float and dtype.size == 2):
+        return False
+    pending, seen = [root], set()
+    while pending:
+        if (node := pending.pop()) in seen or node.dtype is dtype:
+            continue
+        seen.add(node)
+        if node.kind == "constant":
+            if primitives.nearest(node.detail, dtype) != node.detail:
+                return False
+        elif node.kind == "select":
+            pending += node.args[1:]
+        elif node.dtype is DType.F32 and _operation(node) in ("cast", "max", "min", "neg", "abs"):
+            pending += node.args
+        else:
+            return False
+    return True
+
+
+def _operation(node: Scalar) -> str:
+    return reduction.combine if (reduction := reduction_of(node)) else node.kind
+
+
+def _factors(fold: Scalar) -> tuple[Scalar, ...]:
+    """Of a reduction's term: two if it is a sum of products."""
+    is_product = fold.kind == "reduce" and _operation(fold) == "add" and fold.args[0].kind == "mul"
+    return fold.args[0].args if is_product else fold.args
+
+
+class Run(NamedTuple):
+    """Some turns along `axis`. A point's number is its turn plus `base`."""
+
+    axis: Axis
+    turns: Span
+    base: Value
 
 
 class Stash(NamedTuple):
@@ -102,36 +142,42 @@ class Scope(Place):
         with self.f.loop(0, self.f.size(turns), unrolled=is_short and not self.is_rare) as number:
             self.turn(loops[0], number, lambda inner: inner.each(loops[1:], roots, body, inside))
 
-    def walk(
-        self,
-        axes: Sequence[Axis],
-        span: tuple[Value, Value],
-        roots: Sequence[Scalar],
-        body: Callable[[Scope, Value], object],
-        inside: Sequence[Axis] = (),
-    ) -> None:
-        """Run `body` at the points of `axes` whose numbers are in `span`, and give it the number.
+    def runs(self, axes: Sequence[Axis], span: Span, body: Callable[[Scope, Run], object]) -> None:
+        """Run `body` on the points of `axes` whose numbers are in `span`, a run at a time.
 
-        It goes in runs along the last axis, so that only the start of a run takes divisions.
-        `inside` are the axes that the body loops over.
+        Only the start of a run takes divisions.
         """
         f, (begin, end) = self.f, span
         *outer, last = self.nest.loops(axes) or [Axis(1)]
-        self.hoist(roots, [*axes, *inside])
-
-        def run(scope: Scope, first: Operand, stop: Operand, base: Operand) -> None:
-            scope.hoist(roots, [last, *inside])
-            with f.loop(first, stop) as number:
-                scope.turn(last, number, lambda inner: body(inner, number + base))
-
         if not outer:
-            run(self, begin, end, 0)
+            body(self, Run(last, span, f.constant(0)))
             return
         length = f.size(self.turns(last))
         with f.loop(begin // length, (end + length - 1) // length) as line:
             base = line * length
-            first, stop = f.maximum(begin - base, 0), f.minimum(end - base, length)
-            self.locate(outer, line, lambda scope: run(scope, first, stop, base))
+            run = Run(last, Span(f.maximum(begin - base, 0), f.minimum(end - base, length)), base)
+            self.locate(outer, line, lambda scope: body(scope, run))
+
+    def walk(
+        self,
+        axes: Sequence[Axis],
+        span: Span,
+        roots: Sequence[Scalar],
+        body: NumberedBody,
+        inside: Sequence[Axis] = (),
+    ) -> None:
+        """Run `body` at the points of `axes` whose numbers are in `span`, and give it the number.
+
+        `inside` are the axes that the body loops over.
+        """
+
+        def follow(scope: Scope, run: Run) -> None:
+            scope.hoist(roots, [run.axis, *inside])
+            with self.f.loop(*run.turns) as turn:
+                scope.turn(run.axis, turn, lambda inner: body(inner, turn + run.base))
+
+        self.hoist(roots, [*axes, *inside])
+        self.runs(axes, span, follow)
 
     def locate(self, axes: Sequence[Axis], number: Value, body: Body) -> None:
         """Run `body` at the point of `axes` that is `number` in row-major order."""
@@ -144,13 +190,19 @@ class Scope(Place):
             rest = number // turns
             self.turn(axes[-1], number - rest * turns, lambda s: s.locate(axes[:-1], rest, body))
 
-    def by_interior(self, axes: Sequence[Axis], roots: Sequence[Scalar], body: Body) -> None:
-        """Run `body`, which loops over `axes`, without its guards where none of them can fail."""
-        f, loops = self.f, self.nest.loops(axes)
+    def _limits(self, axes: Sequence[Axis], roots: Sequence[Scalar]) -> dict[Guard, Value]:
+        """For each guard that can be settled here, what its first index must be below for it to
+        hold at every point of `axes`."""
+        loops = self.nest.loops(axes)
+        reach = {a: self.turns(a) * (LANES if a is self.lane_axis else 1) - 1 for a in loops}
+        if self.lane_axis is not None:
+            reach.setdefault(self.lane_axis, LANES - 1)
         known = {*self.coordinates, *loops}
         loads = (node.detail for node in nodes(*roots, stop=self.values) if node.kind == "load")
-        guards = {
-            (index, size): None
+        return {
+            (index, size): self.f.size(
+                size - dims.total(index.coefficient(axis) * steps for axis, steps in reach.items())
+            )
             for element in loads
             for index, size in element.guards
             if (index, size) not in self.proved
@@ -158,24 +210,48 @@ class Scope(Place):
                 isinstance(axis, Axis) and (axis in known or self.nest.extent(axis) == 1)
                 for axis, _ in index.terms
             )
-            and all(dims.provably_le(0, factor) for _, factor in index.terms)
+            and all(isinstance(factor, int) and factor > 0 for _, factor in index.terms)
         }
-        if not guards:
+
+    def _inside(self, guards: Iterable[Guard]) -> Scope:
+        return replace(self, values={**self.values}, proved=self.proved.union(guards))
+
+    def _at_edge(self) -> Scope:
+        return replace(self, values={**self.values}, is_rare=True)
+
+    def by_interior(self, axes: Sequence[Axis], roots: Sequence[Scalar], body: Body) -> None:
+        """Run `body`, which loops over `axes`, without its guards where none of them can fail."""
+        if not (limits := self._limits(axes, roots)):
             body(self)
             return
-        reach = {a: self.turns(a) * (LANES if a is self.lane_axis else 1) - 1 for a in loops}
-        if self.lane_axis is not None:
-            reach.setdefault(self.lane_axis, LANES - 1)
-        inside = f.constant(1, I1)
-        for index, size in guards:
+        inside = self.f.constant(1, I1)
+        for (index, _), limit in limits.items():
             first = self.index(index, each_lane=False)
-            span = dims.total(index.coefficient(axis) * steps for axis, steps in reach.items())
-            inside = inside & (first >= 0) & (first < f.size(size - span))
-        f.branch(
-            inside,
-            lambda: body(replace(self, values={**self.values}, proved=self.proved.union(guards))),
-            lambda: body(replace(self, values={**self.values}, is_rare=True)),
-        )
+            inside = inside & (first >= 0) & (first < limit)
+        self.f.branch(inside, lambda: body(self._inside(limits)), lambda: body(self._at_edge()))
+
+    def along(
+        self, run: Run, roots: Sequence[Scalar], body: NumberedBody, inside: Sequence[Axis] = ()
+    ) -> None:
+        """As `by_interior` at each point of `run`, in no order, but with one test for them all."""
+        f, (begin, end), origin = self.f, run.turns, self.at(run.axis, self.f.constant(0))
+        self.hoist(roots, [run.axis, *inside])
+        low, high, limits = begin, end, origin._limits(inside, roots)
+        for (index, _), limit in limits.items():
+            first, step = origin.index(index, each_lane=False), index.coefficient(run.axis)
+            if step == 0:
+                high = f.select((first >= 0) & (first < limit), high, begin)
+            else:
+                gaps = (f.maximum(edge - first, 0) for edge in (0, limit))
+                enters, leaves = ((gap + f.size(step - 1)) // f.size(step) for gap in gaps)
+                low, high = f.maximum(low, enters), f.minimum(high, leaves)
+        with f.loop(low, high) as turn:
+            body(self._inside(limits).at(run.axis, turn), turn + run.base)
+        if limits:
+            skipped = f.maximum(high - low, 0)
+            with f.loop(begin, end - skipped) as number:
+                turn = f.select(number < low, number, number + skipped)
+                body(self._at_edge().at(run.axis, turn), turn + run.base)
 
     def hoist(self, roots: Iterable[Scalar], axes: Iterable[Axis]) -> None:
         """Compute now what `roots` need and loops over `axes` do not change."""
@@ -226,6 +302,8 @@ class Scope(Place):
                 return self._checked(*args)
             case "placed":  # its other arguments say where it is stored
                 return args[0]
+            case "cast" if node.args[0].dtype is DType.F32 and _fits(node.args[0], node.dtype):
+                return args[0]
             case "cast":
                 return primitives.cast(args[0], node.args[0].dtype, node.dtype)
             case "kept":
@@ -243,6 +321,14 @@ class Scope(Place):
         f.failed.set(f.failed.get() | wrong.convert("zext", "i32"))
         return f.select(outside, 0, index)
 
+    def folded_into(self, total: Value, fold: Scalar, dtype: DType) -> Value:
+        """`total`, which is of `dtype`, with this point's term of the reduction `fold`."""
+        first, *second = (primitives.cast(self.value(x), x.dtype, dtype) for x in _factors(fold))
+        if second and dtype.is_float:
+            return fma(first, second[0], total)
+        term = first * second[0] if second else first
+        return primitives.apply(_operation(fold), dtype, [total, term])
+
     def _reduce(self, node: Scalar, reduction: Reduction) -> Value:
         f, lane, combine = self.f, self.lane_axis, reduction.combine
         is_across_lanes = lane in reduction.axes
@@ -250,16 +336,10 @@ class Scope(Place):
         dtype = DType.F64 if self._would_drift(node, reduction) else node.dtype
         identity = primitives.constant(f, reduction.identity(dtype), dtype)
         total = f.variable(f.splat(identity, lanes))
-        is_product = combine == "add" and node.args[0].kind == "mul" and node.kind == "reduce"
-        factors = node.args[0].args if is_product else node.args
+        factors = _factors(node)
 
         def accumulate(scope: Scope, total: Variable) -> None:
-            first, *second = (primitives.cast(scope.value(x), x.dtype, dtype) for x in factors)
-            if second and dtype.is_float:
-                combined = fma(first, second[0], total.get())
-            else:
-                term = first * second[0] if second else first
-                combined = primitives.apply(combine, dtype, [total.get(), term])
+            combined = scope.folded_into(total.get(), node, dtype)
             if is_across_lanes and scope.lanes and scope.lanes.mask:
                 combined = f.select(scope.lanes.mask, combined, total.get())
             total.set(combined)

@@ -15,7 +15,7 @@ class Target:
     features: frozenset[str]
     tile_rows: int
     tile_panels: int
-    """A product's accumulators, rows by panels of 16 columns, fill most of the vector registers."""
+    """The widest tile of a product, in rows by panels of 16 columns, that the registers hold."""
     pairs_bf16: bool = False
     """Whether products of bf16 take two steps of their depth at once."""
 
@@ -54,5 +54,5 @@ def host_target(max_isa: str = "host") -> Target:
         prefixes, lesser_cpu = _LIMITS[max_isa]
         if dropped := {name for name in features if name.startswith(prefixes)}:
             features, cpu = features - dropped, lesser_cpu
-    tile = (14, 2) if "avx512f" in features else (6, 1) if "avx" in features else (2, 1)
+    tile = (6, 4) if "avx512f" in features else (6, 1) if "avx" in features else (2, 1)
     return Target(triple, cpu, frozenset(features), *tile, "avx512bf16" in features)

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from ge_mlir.analysis.kernel_form import Element, Stage
-from ge_mlir.codegen.entry import Entry, EntryBuilder, Schedule
+from ge_mlir.codegen.entry import Entry, EntryBuilder, Schedule, Span
 from ge_mlir.codegen.nest import Nest, axes_in, reduction_of, typical
 from ge_mlir.codegen.scope import Scope, Stash
 from ge_mlir.core import dims
-from ge_mlir.core.dims import Bindings
+from ge_mlir.core.dims import Bindings, ceildiv
 from ge_mlir.dialects.ascend.formula import Axis
 
 _COST_WORTH_SHARING = 4000
@@ -36,7 +36,7 @@ def vector_entry(stage: Stage, buffer_count: int) -> Entry:
             row, roots, lambda at: at.by_interior([], roots, lambda s: s.finish(stage.value))
         )
 
-    top.walk(outer, (f.begin, f.end), roots, item, inside=row)
+    top.walk(outer, Span(f.begin, f.end), roots, item, inside=row)
     items = dims.product(map(top.turns, outer))
     points = dims.product(axis.extent for axis in {*outer, *folded, *row})
     results = dims.product(axis.extent for axis in stage.axes)
@@ -46,7 +46,7 @@ def vector_entry(stage: Stage, buffer_count: int) -> Entry:
         count = dims.evaluate(items, bindings) if dims.evaluate(results, bindings) else 0
         worthwhile = int(dims.evaluate(points, bindings) * cost_per_point / _COST_WORTH_SHARING)
         chunks = max(min(worthwhile, cores * _CHUNKS_PER_CORE), 1)
-        return Schedule(count, max(-(-count // chunks), 1))
+        return Schedule(count, max(ceildiv(count, chunks), 1))
 
     return f.entry("vector", schedule)
 

@@ -14,7 +14,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import TypeAlias, overload
 
 
 @dataclass(frozen=True, order=True)
@@ -183,6 +183,10 @@ def floordiv(dividend: Dim, divisor: Dim) -> Dim:
     return quotient + _call("floordiv", (rest, divisor))
 
 
+@overload
+def ceildiv(dividend: int, divisor: int) -> int: ...
+@overload
+def ceildiv(dividend: Dim, divisor: Dim) -> Dim: ...
 def ceildiv(dividend: Dim, divisor: Dim) -> Dim:
     return floordiv(dividend + divisor - 1, divisor)
 

@@ -15,6 +15,7 @@ from ge_mlir.codegen.addressing import LANES
 from ge_mlir.codegen.cube.panels import Panels
 from ge_mlir.codegen.cube.product import Product
 from ge_mlir.core import dims
+from ge_mlir.core.dims import ceildiv
 from ge_mlir.core.dtypes import Array
 from ge_mlir.dialects.ascend.formula import Axis, Index, constant
 
@@ -30,7 +31,7 @@ class Bands:
     @property
     def panels(self) -> Panels:
         filter, merged = self.filter, self.groups_per_band
-        order, count = tuple(range(len(filter.taps) + 2)), -(-filter.groups // merged)
+        order, count = tuple(range(len(filter.taps) + 2)), ceildiv(filter.groups, merged)
         channels = filter.channels * merged
         return replace(filter, order=order, groups=count, channels=channels, columns=LANES)
 

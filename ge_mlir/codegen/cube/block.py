@@ -2,35 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from ge_mlir.codegen import primitives
-from ge_mlir.codegen.addressing import LANES
+from ge_mlir.codegen.addressing import LANES, VECTOR
 from ge_mlir.codegen.cube import blocking
-from ge_mlir.codegen.cube.microkernel import ROW_STRIDE, VECTOR
+from ge_mlir.codegen.cube.lines import Lines, Pass
+from ge_mlir.codegen.cube.microkernel import ROW_STRIDE, Tile
 from ge_mlir.codegen.cube.panels import Panels
 from ge_mlir.codegen.cube.product import Product
-from ge_mlir.codegen.cube.tiles import Span, Strip, Tiles
+from ge_mlir.codegen.cube.tiles import Strip, Sums, Tiles
 from ge_mlir.codegen.cube.transpose import transposer
-from ge_mlir.codegen.entry import EntryBuilder
+from ge_mlir.codegen.entry import EntryBuilder, Span
 from ge_mlir.codegen.llvm import Type, Value
 from ge_mlir.codegen.nest import Nest
 from ge_mlir.codegen.scope import Body, Scope
 from ge_mlir.codegen.target import Target
 from ge_mlir.core import dims
 from ge_mlir.core.dtypes import DType
-from ge_mlir.dialects.ascend.formula import Scalar
-
-
-class Pass(NamedTuple):
-    """A stretch of the depth."""
-
-    taps: Span
-    channels: Span
-    start: Value
-    depth: Value
 
 
 class Block:
@@ -41,18 +31,18 @@ class Block:
     ) -> None:
         self.f, self.target, self.product, self.panels = f, target, product, panels
         self.paired = bool(panels and panels.paired)
-        self.strip_width = target.tile_panels * LANES
-        self.strip_count = f.size(dims.ceildiv(product.column_count, self.strip_width))
-        self.panel_count = f.size(dims.ceildiv(product.column_count, LANES))
+        self.tile = Tile.for_panels(target, product.panel_count)
+        self.strip_count = f.size(dims.ceildiv(product.panel_count, self.tile.panels))
+        self.panel_count = f.size(product.panel_count)
         self.channel_count = f.size(product.channel.extent)
         self.depth = f.size(product.tap_count * product.channel.extent)
         known = dims.static((product.tap_count, product.channel.extent))
-        self.pass_size = blocking.pass_size(*known) if known else None
+        self.pass_size = blocking.pass_size(*known, per_step=1 + self.paired) if known else None
         self.is_one_pass = known is not None and self.pass_size == known
 
     def emit(self, batch: Value, rows: Span, strips: Span, pass_size: Sequence[Value]) -> None:
         f, self.batch, self.rows, self.strips = self.f, batch, rows, strips
-        tiles = Tiles(f, rows.length, self.target, self.paired)
+        tiles = Tiles(f, rows.length, self.product.panel_count, self.target, self.paired)
         with self._passes(pass_size) as current:
             with f.when(current.depth > 0):
                 self._pack_rows(current)
@@ -81,53 +71,21 @@ class Block:
         scope.nest.merge(self.product.rows)
         scope.locate((*self.product.batch, self.product.group), self.batch, body)
 
-    def _pack_line(self, scope: Scope, operand: Scalar, current: Pass, line: Value) -> None:
-        """Copy the pass's stretch of one row or column of `operand`."""
-        f, product = self.f, self.product
-        dtype = DType.BF16 if self.paired else DType.F32
-
-        extent = product.channel.extent
-        width = next((n for n in (4, 8) if dims.provably_le(extent, n)), LANES)
-
-        def pack_tap(scope: Scope, tap: Value) -> None:
-            def pack(inner: Scope) -> None:
-                value = primitives.to_memory(f.splat(inner.value(operand), LANES), dtype)
-                step = tap * self.channel_count + channel - current.start
-                line.at(value.type.element, step).store(f.shuffle(value, value, range(width)))
-
-            # Lanes beyond the last channel are overwritten by the next tap, or never read.
-            with f.loop(*current.channels, LANES, unrolled=width < LANES) as channel:
-                scope.with_lanes(channel, extent, pack)
-
-        def pack_numbered(scope: Scope) -> None:
-            tap = f.constant(0)
-            for axis in product.taps:
-                tap = tap * f.size(axis.extent) + scope.coordinates[axis]
-            pack_tap(scope, tap)
-
-        def pack_all(scope: Scope) -> None:
-            scope.each(product.taps, [operand], pack_numbered, [product.channel])
-
-        if self.is_one_pass and width < LANES:  # a first layer, whose lines are mostly overhead
-            scope.by_interior(product.depth, [operand], pack_all)
-        else:
-            scope.walk(product.taps, current.taps, [operand], pack_tap, [product.channel])
-
     def _pack_rows(self, current: Pass) -> None:
-        f, product, left = self.f, self.product, self.product.left
-
-        def pack_row(scope: Scope, row: Value) -> None:
-            line = f.scratch.at("float", (row - self.rows.begin) * ROW_STRIDE)
-            self._pack_line(scope, left, current, line)
-
+        f, product = self.f, self.product
+        lines = Lines(product, product.left, current, self.is_one_pass, self.paired)
         self._in_batch(
-            Scope.outermost(f, Nest(left), product.channel),
-            lambda scope: scope.walk(product.rows, self.rows, [left], pack_row, product.depth),
+            Scope.outermost(self.f, Nest(product.left), product.channel),
+            lambda scope: lines.copy_rows(scope, self.rows, f.scratch),
         )
+        if self.panels and self.paired and self.panels.depth % 2:
+            with f.loop(0, self.rows.length) as row:
+                end = f.scratch.at("float", row * ROW_STRIDE).at("i16", self.depth)
+                end.store(f.constant(0, Type("i16")))
 
     def _strip(self, current: Pass, number: Value) -> Strip:
-        f, first = self.f, number * self.target.tile_panels
-        count = f.minimum(self.panel_count - first, self.target.tile_panels)
+        f, first = self.f, number * self.tile.panels
+        count = f.minimum(self.panel_count - first, self.tile.panels)
         data = f.scratch.at("float", blocking.RIGHT_OFFSET)
         if not (self.panels and (element := self.product.right_element)):
             with f.when(current.depth > 0), f.loop(0, count) as panel:
@@ -137,15 +95,16 @@ class Block:
         stored, stride = primitives.stored_as(self.panels.dtype), self.panels.panel_size
         matrix = f.buffer(element.buffer).at(stored, self.batch * self.panel_count * stride)
         source = matrix.at(stored, first * stride + current.start * LANES)
-        next_pass = self.strips.begin * self.target.tile_panels * stride
+        next_pass = self.strips.begin * self.tile.panels * stride
         ahead = f.select(
             number + 1 < self.strips.end,
-            source.at(stored, self.target.tile_panels * stride),
+            source.at(stored, self.tile.panels * stride),
             matrix.at(stored, next_pass + (current.start + current.depth) * LANES),
         )
         if self.paired or self.panels.dtype is DType.F32:
             per_step = 1 + self.paired
-            return Strip(count, source, stride // per_step, current.depth // per_step, ahead)
+            steps = (current.depth + (per_step - 1)) // per_step
+            return Strip(count, source, stride // per_step, steps, ahead)
         with f.loop(0, count) as panel, f.loop(0, current.depth * LANES, LANES) as offset:
             narrow = source.at(stored, panel * stride + offset).load(Type(stored, LANES))
             wide = primitives.from_memory(narrow, self.panels.dtype)
@@ -178,7 +137,9 @@ class Block:
             with f.loop(0, LANES) as number:
                 column = f.minimum(panel * LANES + number, last) + (product.origin(scope) or 0)
                 line = lines.at("float", number * ROW_STRIDE)
-                self._pack_line(scope.at(product.column, column), right, current, line)
+                Lines(product, right, current, self.is_one_pass).copy(
+                    scope.at(product.column, column), line
+                )
             f.call_helper(transposer(), lines, home, current.depth)
 
         self._in_batch(
@@ -186,35 +147,34 @@ class Block:
         )
 
     def _multiply(self, tiles: Tiles, current: Pass, number: Value) -> None:
-        f, strip = self.f, self._strip(current, number)
+        f, product, strip = self.f, self.product, self._strip(current, number)
         is_only = current.depth.equals(self.depth)
 
-        def sums_of(row: Value) -> Value:
-            kept_at = ((number - self.strips.begin) * self.rows.length + row) * self.strip_width
-            return f.scratch.at("float", f.select(is_only, 0, kept_at) + blocking.SUMS_OFFSET)
+        def sums_of(rows: Span) -> Sums:
+            start = f.scratch.at("float", blocking.SUMS_OFFSET)
+            kept = Sums(start, self.rows.length * LANES)
+            home = kept.at((number - self.strips.begin) * self.tile.panels, rows.begin)
+            stride = f.select(is_only, rows.length * LANES, kept.panel_stride)
+            return Sums(f.select(is_only, start, home), stride)
 
-        def finish(rows: Span, sums: Value) -> None:
+        def at_results(rows: Span, body: Callable[[Scope, Value, Value], object]) -> None:
+            """After the last pass, run `body` on each panel and row, counted from the first."""
+            span = Span(rows.begin + self.rows.begin, rows.end + self.rows.begin)
+
+            def in_panel(scope: Scope) -> None:
+                roots = [product.stage.value]
+                scope.walk(product.rows, span, roots, lambda s, n: body(s, panel, n - span.begin))
+
             is_last = (current.start + current.depth).equals(self.depth)
             with f.when(is_last), f.loop(0, strip.panels) as panel:
-                self._epilogue(
-                    Span(rows.begin + self.rows.begin, rows.end + self.rows.begin),
-                    number * self.target.tile_panels + panel,
-                    sums.at("float", panel * LANES),
-                )
+                column = number * self.tile.panels + panel
+                self._in_batch(product.epilogue(f), lambda s: product.on_panel(s, column, in_panel))
 
-        tiles.multiply(f.scratch, strip, sums_of, current.start, finish)
+        def prefetch(rows: Span) -> None:
+            if product.is_bound_by_memory:
+                at_results(rows, lambda scope, panel, row: scope.prefetch())
 
-    def _epilogue(self, rows: Span, panel: Value, sums: Value) -> None:
-        product = self.product
+        def finish(rows: Span, sums: Sums) -> None:
+            at_results(rows, lambda s, *place: product.finish(s, sums.at(*place).load(VECTOR)))
 
-        def finish_row(scope: Scope, row: Value) -> None:
-            product.finish(
-                scope, sums.at("float", (row - rows.begin) * self.strip_width).load(VECTOR)
-            )
-
-        def finish(scope: Scope) -> None:
-            scope.walk(product.rows, rows, [product.stage.value], finish_row)
-
-        self._in_batch(
-            product.epilogue(self.f), lambda scope: product.on_panel(scope, panel, finish)
-        )
+        tiles.multiply(f.scratch, strip, sums_of, current.start, prefetch, finish)

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from ge_mlir.codegen.addressing import LANES
-from ge_mlir.codegen.cube.microkernel import MAX_DEPTH, ROW_STRIDE
-from ge_mlir.codegen.target import Target
+from ge_mlir.codegen.cube.microkernel import MAX_DEPTH, ROW_STRIDE, Tile
+from ge_mlir.core.dims import ceildiv
 
 MAX_ROWS = 256
-MAX_PANELS_PER_TILE = 2
+MAX_PANELS_PER_TILE = 4
 
 # The scratch memory holds a block's packed rows, the panels in use and the sums, in floats.
 RIGHT_OFFSET = MAX_ROWS * ROW_STRIDE + LANES
@@ -17,7 +17,7 @@ SUMS_OFFSET = COLUMNS_OFFSET + LANES * ROW_STRIDE
 SUMS_ROOM = 128 << 10
 END_OFFSET = SUMS_OFFSET + SUMS_ROOM
 
-_DEPTH = 384
+_STEPS = 384
 _ROW_FLOATS = 56 << 10  # a block's packed rows and its sums stay in the second-level cache
 _SUM_FLOATS = 48 << 10
 
@@ -34,40 +34,45 @@ class Blocking(NamedTuple):
     """The depth goes in passes, each of whole taps or of some channels of one tap."""
 
 
-def _ceil(a: int, b: int) -> int:
-    return -(-a // b)
-
-
-def pass_size(taps: int, channels: int) -> tuple[int, int]:
-    """The taps and channels of one pass, such that a panel of it stays in the first-level cache."""
-    if channels > _DEPTH:
-        return 1, _ceil(_ceil(channels, _ceil(channels, _DEPTH)), LANES) * LANES
-    passes = max(_ceil(taps, _DEPTH // max(channels, 1)), 1)
-    return max(_ceil(taps, passes), 1), max(channels, 1)
+def pass_size(taps: int, channels: int, *, per_step: int = 1) -> tuple[int, int]:
+    """The taps and channels of one pass, such that a tile's rows stay in the first-level cache."""
+    most = _STEPS * per_step
+    if channels > most:
+        return 1, ceildiv(ceildiv(channels, ceildiv(channels, most)), LANES) * LANES
+    passes = max(ceildiv(taps, most // max(channels, 1)), 1)
+    return max(ceildiv(taps, passes), 1), max(channels, 1)
 
 
 def choose_blocking(
-    target: Target, cores: int, batches: int, rows: int, columns: int, taps: int, channels: int
+    tile: Tile,
+    cores: int,
+    batches: int,
+    rows: int,
+    columns: int,
+    taps: int,
+    channels: int,
+    *,
+    per_step: int,
 ) -> Blocking:
-    per_pass = pass_size(taps, channels)
-    depth, strip = taps * channels, target.tile_panels * LANES
-    strips = _ceil(columns, strip)
-    row_limit = min(MAX_ROWS, _ROW_FLOATS // (per_pass[0] * per_pass[1]))
-    if batches * (rows + _FETCH_PANEL) * depth * _ceil(columns, LANES) < _COST_WORTH_SHARING:
+    per_pass = pass_size(taps, channels, per_step=per_step)
+    depth, strip = taps * channels, tile.width
+    strips = ceildiv(columns, strip)
+    row_limit = min(MAX_ROWS, _ROW_FLOATS * per_step // (per_pass[0] * per_pass[1]))
+    if batches * (rows + _FETCH_PANEL) * depth * ceildiv(columns, LANES) < _COST_WORTH_SHARING:
         cores = 1
 
     def time(split: tuple[int, int]) -> float:
-        block_rows, panels = _ceil(rows, split[0]), _ceil(strips, split[1]) * target.tile_panels
+        block_rows, panels = ceildiv(rows, split[0]), ceildiv(strips, split[1]) * tile.panels
         block = block_rows * (panels + _PACK_ROW) + panels * _FETCH_PANEL
         # Smaller blocks let a core that is held up leave more of its share to the others.
-        return block * (_ceil(batches * split[0] * split[1], cores) + 0.1 * (cores > 1))
+        return block * (ceildiv(batches * split[0] * split[1], cores) + 0.1 * (cores > 1))
 
     splits = []
-    fewest_rows = _ceil(rows, row_limit)
+    fewest_rows = ceildiv(rows, row_limit)
     for row_blocks in range(fewest_rows, min(fewest_rows + 2 * cores, rows + 1)):
-        strip_limit = _SUM_FLOATS // (_ceil(rows, row_blocks) * strip)
-        fewest = _ceil(strips, strip_limit) if per_pass[0] * per_pass[1] < depth else 1
+        strip_limit = _SUM_FLOATS // (ceildiv(rows, row_blocks) * strip)
+        fewest = ceildiv(strips, strip_limit) if per_pass[0] * per_pass[1] < depth else 1
         # Beyond a few blocks for each core nothing is gained, and the search would be quadratic.
-        tries = min(2 * cores, max(_ceil(4 * cores, batches * row_blocks), 4))
+        tries = min(2 * cores, max(ceildiv(4 * cores, batches * row_blocks), 4))
         splits += [(row_blocks, n) for n in range(fewest, min(fewest + tries, strips + 1))]
     return Blocking(*min(splits, key=time), *per_pass)

@@ -12,8 +12,7 @@ from ge_mlir.codegen.addressing import LANES, Address
 from ge_mlir.codegen.cube import blocking
 from ge_mlir.codegen.cube.block import Block
 from ge_mlir.codegen.cube.product import Product
-from ge_mlir.codegen.cube.tiles import Span
-from ge_mlir.codegen.entry import SCRATCH_SIZE, Entry, EntryBuilder, Schedule
+from ge_mlir.codegen.entry import SCRATCH_SIZE, Entry, EntryBuilder, Schedule, Span
 from ge_mlir.codegen.llvm import Value
 from ge_mlir.codegen.nest import Nest
 from ge_mlir.codegen.scope import Scope
@@ -76,7 +75,7 @@ def chain_entry(
             block = Block(f, target, product)
             count = step = block.strip_count
             if not block.is_one_pass:  # the sums must last from one pass to the next
-                step = f.constant(blocking.SUMS_ROOM // block.strip_width) // rows.length
+                step = f.constant(blocking.SUMS_ROOM // block.tile.width) // rows.length
             with f.loop(0, count, step) as strip:
                 block.emit(batch, rows, Span(strip, f.minimum(strip + step, count)), pass_size)
 

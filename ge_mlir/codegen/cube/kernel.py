@@ -4,8 +4,7 @@ from ge_mlir.codegen.cube import blocking
 from ge_mlir.codegen.cube.block import Block
 from ge_mlir.codegen.cube.panels import Panels
 from ge_mlir.codegen.cube.product import Product
-from ge_mlir.codegen.cube.tiles import Span
-from ge_mlir.codegen.entry import Entry, EntryBuilder, Schedule
+from ge_mlir.codegen.entry import Entry, EntryBuilder, Schedule, Span
 from ge_mlir.codegen.target import Target
 from ge_mlir.core import dims
 from ge_mlir.core.dims import Bindings
@@ -28,7 +27,7 @@ def product_entry(
         known = dims.evaluate_shape(sizes, bindings)
         if 0 in known[:3]:
             return Schedule(0, 1)
-        chosen = blocking.choose_blocking(target, cores, *known)
+        chosen = blocking.choose_blocking(block.tile, cores, *known, per_step=1 + block.paired)
         return Schedule.of_blocks(
             known[0] * chosen.row_blocks * chosen.column_blocks, cores, chosen
         )

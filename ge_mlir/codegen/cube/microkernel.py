@@ -3,36 +3,58 @@
 It takes the depth in steps of 32 bits: one f32 or, if `paired`, two bf16.
 """
 
-from functools import cache
+from __future__ import annotations
 
-from ge_mlir.codegen.addressing import LANES
+from functools import cache
+from typing import NamedTuple
+
+from ge_mlir.codegen.addressing import LANES, VECTOR
 from ge_mlir.codegen.entry import Unit
-from ge_mlir.codegen.llvm import F32, I32, I64, PTR, VOID, Function, Type, Value, Variable
+from ge_mlir.codegen.llvm import F32, I64, PTR, VOID, Function, Type, Value, Variable
 from ge_mlir.codegen.target import Target
 from ge_mlir.codegen.vector_math import fma
+from ge_mlir.core.dims import Dim, ceildiv
 
-VECTOR = Type("float", LANES)
 UNROLL = 4
 _SMALL_TILE = 6  # unrolling a larger one would gain nothing, and take long to compile
+_MAX_ROWS = 12  # enough sums to hide the latency of any multiply-add
 MAX_DEPTH = 512
 ROW_STRIDE = MAX_DEPTH + LANES
 """Floats between packed rows: an odd number of cache lines, so that they fall in different sets."""
 
 
-@cache
-def microkernel(target: Target, paired: bool = False) -> Unit:
-    """`tile(rows, panels, steps, left, right, panel_stride, sums, resume, ahead, ahead_step)`.
+class Tile(NamedTuple):
+    rows: int
+    panels: int
 
-    `sums` is [rows, tile_panels, 16], and is added to if `resume`. On every fourth step it
-    prefetches the line at `ahead`, which then moves on by `ahead_step` bytes.
+    @staticmethod
+    def of(target: Target, panels: int) -> Tile:
+        return Tile(min(target.tile_rows * target.tile_panels // panels, _MAX_ROWS), panels)
+
+    @staticmethod
+    def for_panels(target: Target, count: Dim) -> Tile:
+        """The widest, as it loads least for each multiplication, that leaves no thin last strip."""
+        if not isinstance(count, int) or count == 0:
+            return Tile.of(target, target.tile_panels)
+        return Tile.of(target, ceildiv(count, ceildiv(count, target.tile_panels)))
+
+    @property
+    def width(self) -> int:
+        return self.panels * LANES
+
+
+@cache
+def microkernel(target: Target, panels: int, paired: bool = False) -> Unit:
+    """`tile(rows, steps, left, right, panel_stride, sums, sums_stride, resume, ahead, ahead_step)`.
+
+    `sums` is [panels, rows, 16], and is added to if `resume`. On every fourth step it prefetches
+    a line of each panel at `ahead`, which then moves on by `ahead_step` bytes.
     """
-    f = Function(VOID, [I64, I64, I64, PTR, PTR, I64, PTR, I64, PTR, I64])
-    rows, panels = f.parameters[:2]
-    for panel_count in range(target.tile_panels, 0, -1):
-        for row_count in range(target.tile_rows, 0, -1):
-            with f.when(rows.equals(row_count) & panels.equals(panel_count)):
-                _tile(f, row_count, panel_count, target, paired)
-                f.leave()
+    f = Function(VOID, [I64, I64, PTR, PTR, I64, PTR, I64, I64, PTR, I64])
+    for rows in range(Tile.of(target, panels).rows, 0, -1):
+        with f.when(f.parameters[0].equals(rows)):
+            _tile(f, rows, panels, target, paired)
+            f.leave()
     f.finish()
     return Unit.of(f, "tile")
 
@@ -51,9 +73,10 @@ def _dot_pairs(a: Value, b: Value, total: Value, target: Target) -> Value:
 
 
 def _tile(f: Function, rows: int, panels: int, target: Target, paired: bool) -> None:
-    depth, left, right, panel_stride, sums, resume, ahead, ahead_step = f.parameters[2:]
+    depth, left, right, panel_stride, sums, sums_stride, resume, ahead, ahead_step = f.parameters[
+        1:
+    ]
     cells = [(row, panel) for row in range(rows) for panel in range(panels)]
-    homes = {(r, p): sums.at("float", (r * target.tile_panels + p) * LANES) for r, p in cells}
     totals: dict[tuple[int, int], Variable] = {c: f.variable(f.constant(0, VECTOR)) for c in cells}
     starts = [right.at("float", panel_stride * panel) for panel in range(panels)]
 
@@ -78,17 +101,13 @@ def _tile(f: Function, rows: int, panels: int, target: Target, paired: bool) -> 
             with f.loop(0, UNROLL) as step:
                 steps(first + step, 1)
         for panel in range(panels):
-            prefetch(next_line.get().at("float", panel_stride * panel))
+            next_line.get().at("float", panel_stride * panel).prefetch(level=2)
         next_line.set(next_line.get().at("i8", ahead_step))
     with f.loop(even, depth) as first:
         steps(first, 1)
+    homes = {(r, p): sums.at("float", sums_stride * p).at("float", r * LANES) for r, p in cells}
     with f.when(resume > 0):  # last, as small terms added one by one to a large sum would drift
         for cell in cells:
             totals[cell].set(totals[cell].get() + homes[cell].load(VECTOR))
     for cell in cells:
         homes[cell].store(totals[cell].get())
-
-
-def prefetch(pointer: Value) -> None:
-    for_reading, to_second_level, as_data = (pointer.function.constant(n, I32) for n in (0, 2, 1))
-    pointer.function.call("llvm.prefetch.p0", VOID, pointer, for_reading, to_second_level, as_data)

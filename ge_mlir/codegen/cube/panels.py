@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ge_mlir.codegen.addressing import LANES
+from ge_mlir.codegen.cube.blocking import pass_size
 from ge_mlir.codegen.cube.product import Product
 from ge_mlir.codegen.target import Target
 from ge_mlir.core import dims
 from ge_mlir.core.copying import copy_in_pieces
+from ge_mlir.core.dims import ceildiv
 from ge_mlir.core.dtypes import Array, DType
 from ge_mlir.dialects.ascend.formula import ZERO
 
@@ -50,9 +52,11 @@ class Panels:
         batches = dims.product(axis.extent for axis in product.batch)
         sizes = (batches, product.group.extent, product.column_count)
         is_bf16 = all(x.kind == "cast" and x.args[0].dtype is DType.BF16 for x in product.node.args)
-        paired = target.pairs_bf16 and is_bf16 and product.channel.extent % 2 == 0
         batches, groups, columns = dims.evaluate_shape(sizes, {})
         *taps, channels = dims.evaluate_shape((axis.extent for axis in product.depth), {})
+        whole = math.prod(taps), channels
+        keeps_pairs = channels % 2 == 0 or pass_size(*whole, per_step=2) == whole
+        paired = target.pairs_bf16 and is_bf16 and keeps_pairs
         return Panels(dtype, order, batches, groups, tuple(taps), channels, columns, paired)
 
     @property
@@ -62,14 +66,20 @@ class Panels:
     @property
     def panel_size(self) -> int:
         """In elements."""
-        return -(-self.depth // LANES) * LANES * LANES
+        return ceildiv(self.depth, LANES) * LANES * LANES
 
     @property
     def byte_size(self) -> int:
-        panels = self.batches * self.groups * -(-self.columns // LANES)
+        panels = self.batches * self.groups * ceildiv(self.columns, LANES)
         return panels * self.panel_size * self.dtype.size
 
     def pack(self, weight: Array, storage: Array) -> None:
+        if self.paired and self.channels % 2:  # pairs span taps, and the last may be half empty
+            shape = self.batches, self.depth, self.groups * self.columns
+            margins = (0, 0), (0, self.depth % 2), (0, 0)
+            even = np.pad(weight.transpose(self.order).reshape(shape), margins)
+            replace(self, order=(0, 1, 2), taps=(), channels=even.shape[1]).pack(even, storage)
+            return
         side, (whole, rest) = 1 + self.paired, divmod(self.columns, LANES)
         # Only splitting axes, which never copies: batches, taps, steps, side, groups, columns.
         source = weight.transpose(self.order).reshape(

@@ -9,11 +9,13 @@ from ge_mlir.analysis.kernel_form import Element, Stage
 from ge_mlir.codegen.addressing import LANES
 from ge_mlir.codegen.entry import EntryBuilder
 from ge_mlir.codegen.llvm import Value
-from ge_mlir.codegen.nest import Nest
+from ge_mlir.codegen.nest import Nest, typical
 from ge_mlir.codegen.scope import Body, Scope
 from ge_mlir.core import dims
 from ge_mlir.core.dims import Dim
 from ge_mlir.dialects.ascend.formula import Axis, Scalar
+
+_CACHED_RESULTS, _SHALLOW = 128 << 10, 256
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,19 @@ class Product:
         return dims.product(axis.extent for axis in self.rows)
 
     @property
+    def panel_count(self) -> Dim:
+        return dims.ceildiv(self.column_count, LANES)
+
+    @property
     def tap_count(self) -> Dim:
         return dims.product(axis.extent for axis in self.taps)
+
+    @property
+    def is_bound_by_memory(self) -> bool:
+        """Whether the results outgrow the caches, and are made faster than they can be fetched."""
+        results = typical(dims.product(axis.extent for axis in self.stage.axes))
+        depth = typical(self.tap_count * self.channel.extent)
+        return results > _CACHED_RESULTS and depth <= _SHALLOW
 
     @property
     def right_element(self) -> Element | None:

@@ -5,26 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ge_mlir.codegen.cube.microkernel import ROW_STRIDE, UNROLL, microkernel
-from ge_mlir.codegen.entry import EntryBuilder
+from ge_mlir.codegen.addressing import LANES
+from ge_mlir.codegen.cube.microkernel import ROW_STRIDE, UNROLL, Tile, microkernel
+from ge_mlir.codegen.entry import EntryBuilder, Span
 from ge_mlir.codegen.llvm import Operand, Value
 from ge_mlir.codegen.target import Target
+from ge_mlir.core.dims import Dim
 
 _CACHE_LINE = 64
-
-
-class Span(NamedTuple):
-    begin: Value
-    end: Value
-
-    @staticmethod
-    def share(total: Value, number: Value, count: Value) -> Span:
-        """Part `number` of `count` nearly equal parts."""
-        return Span(total * number // count, total * (number + 1) // count)
-
-    @property
-    def length(self) -> Value:
-        return self.end - self.begin
+_SUMS_PER_RUN = 96  # vectors, which stay in the first-level cache until the epilogue
 
 
 class Strip(NamedTuple):
@@ -38,38 +27,66 @@ class Strip(NamedTuple):
     """The weights that will be needed next."""
 
 
+class Sums(NamedTuple):
+    """[panels, rows, 16]"""
+
+    data: Value
+    panel_stride: Value
+
+    def at(self, panel: Operand, row: Operand) -> Value:
+        return self.data.at("float", self.panel_stride * panel + row * LANES)
+
+
 class Tiles:
     """Rows in tiles of nearly equal height, as a short one has too few sums to keep a core busy."""
 
-    def __init__(self, f: EntryBuilder, rows: Value, target: Target, paired: bool = False) -> None:
-        self._f, self._microkernel = f, microkernel(target, paired)
-        self._count = (rows + (target.tile_rows - 1)) // target.tile_rows
+    def __init__(
+        self, f: EntryBuilder, rows: Value, panels: Dim, target: Target, paired: bool = False
+    ) -> None:
+        """`panels` is how many all the strips have together."""
+        self._f, self._tile = f, (tile := Tile.for_panels(target, panels))
+        last = [panels % tile.panels] if isinstance(panels, int) else range(tile.panels)
+        widths = [tile.panels, *filter(None, last)]
+        self._microkernels = {width: microkernel(target, width, paired) for width in widths}
+        self._count = (rows + (tile.rows - 1)) // tile.rows
         self._height, self._taller = rows // self._count, rows % self._count
         # Each tile prefetches its share of the next strip, so that memory is never waited for.
         share = f.constant(UNROLL * _CACHE_LINE) // self._count + 1
         self._ahead_step = f.minimum(share, _CACHE_LINE)
 
+    def _rows(self, tiles: Span) -> Span:
+        return Span(*(n * self._height + self._f.minimum(n, self._taller) for n in tiles))
+
     def multiply(
         self,
         left: Value,
         strip: Strip,
-        sums_of: Callable[[Value], Value],
+        sums_of: Callable[[Span], Sums],
         resume: Operand = 0,
-        then: Callable[[Span, Value], object] = lambda rows, sums: None,
+        before: Callable[[Span], object] = lambda rows: None,
+        then: Callable[[Span, Sums], object] = lambda rows, sums: None,
     ) -> None:
-        """`sums_of` says where a row's sums are. `then` is given each tile's rows and sums."""
-        f = self._f
-        with f.loop(0, self._count) as tile:
-            first = tile * self._height + f.minimum(tile, self._taller)
-            height = self._height + (tile < self._taller).convert("zext", "i64")
-            ahead, step = strip.data, f.constant(0)
-            if strip.ahead:
-                step = self._ahead_step
-                ahead = strip.ahead.at("i8", tile * step * (strip.steps // UNROLL))
-            sums = sums_of(first)
-            f.call_helper(
-                self._microkernel,
-                *(height, strip.panels, strip.steps, left.at("float", first * ROW_STRIDE)),
-                *(strip.data, strip.panel_stride, sums, resume, ahead, step),
-            )
-            then(Span(first, first + height), sums)
+        """In runs of a few tiles. `sums_of` says where a run's sums go, and `then` is given them.
+
+        `before` comes ahead of each tile.
+        """
+        f, length = self._f, max(_SUMS_PER_RUN // (self._tile.rows * self._tile.panels), 1)
+        with f.loop(0, self._count, length) as first:
+            tiles = Span(first, f.minimum(first + length, self._count))
+            sums = sums_of(run := self._rows(tiles))
+            with f.loop(*tiles) as tile:
+                rows = self._rows(Span(tile, tile + 1))
+                before(rows)
+                ahead, step = strip.data, f.constant(0)
+                if strip.ahead:
+                    step = self._ahead_step
+                    ahead = strip.ahead.at("i8", tile * step * (strip.steps // UNROLL))
+                arguments = (
+                    *(rows.length, strip.steps, left.at("float", rows.begin * ROW_STRIDE)),
+                    *(strip.data, strip.panel_stride, sums.at(0, rows.begin - run.begin)),
+                    *(sums.panel_stride, resume, ahead, step),
+                )
+                for width, helper in self._microkernels.items():
+                    with f.when(strip.panels.equals(width)):
+                        f.call_helper(helper, *arguments)
+            then(run, sums)

@@ -12,19 +12,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ge_mlir.analysis.kernel_form import Element, load
-from ge_mlir.codegen.addressing import LANES
-from ge_mlir.codegen.cube.microkernel import MAX_DEPTH, ROW_STRIDE, VECTOR
+from ge_mlir.codegen.addressing import LANES, VECTOR
+from ge_mlir.codegen.cube.microkernel import MAX_DEPTH, ROW_STRIDE, Tile
 from ge_mlir.codegen.cube.panels import Panels
 from ge_mlir.codegen.cube.product import Product
-from ge_mlir.codegen.cube.tiles import Span, Strip, Tiles
+from ge_mlir.codegen.cube.tiles import Strip, Sums, Tiles
 from ge_mlir.codegen.cube.toom_cook import VARIANTS, ToomCook
-from ge_mlir.codegen.entry import SCRATCH_SIZE, Entry, EntryBuilder, Schedule
+from ge_mlir.codegen.entry import SCRATCH_SIZE, Entry, EntryBuilder, Schedule, Span
 from ge_mlir.codegen.llvm import Value
 from ge_mlir.codegen.nest import Nest, typical
 from ge_mlir.codegen.scope import Scope
 from ge_mlir.codegen.target import Target
 from ge_mlir.core import dims
-from ge_mlir.core.dims import Bindings, Dim
+from ge_mlir.core.dims import Bindings, Dim, ceildiv
 from ge_mlir.core.dtypes import Array, DType
 from ge_mlir.dialects.ascend.formula import Axis, Index, constant
 
@@ -108,15 +108,14 @@ class Winograd:
 
     @property
     def panel_count(self) -> int:
-        return -(-self.terms.filter.columns // LANES)
+        return ceildiv(self.terms.filter.columns, LANES)
 
     @property
     def patch_counts(self) -> list[Dim]:
         """Along each of the product's row axes."""
         side = self.terms.method.results
         return [
-            dims.ceildiv(a.extent, side) if a in self.places else a.extent
-            for a in self.product.rows
+            ceildiv(a.extent, side) if a in self.places else a.extent for a in self.product.rows
         ]
 
     def block_time(self, patches: int, panels: int) -> float:
@@ -128,13 +127,14 @@ class Winograd:
 
     def _typical_time(self) -> float:
         patches = max(typical(dims.product(self.patch_counts)), 1)
-        blocks = -(-patches // _MAX_PATCHES)
-        return blocks * self.block_time(-(-patches // blocks), self.panel_count)
+        blocks = ceildiv(patches, _MAX_PATCHES)
+        return blocks * self.block_time(ceildiv(patches, blocks), self.panel_count)
 
 
 def winograd_entry(plan: Winograd, buffer_count: int, target: Target) -> Entry:
     f, patches = EntryBuilder(buffer_count, 2), dims.product(plan.patch_counts)
-    (row_blocks, column_blocks), strips = f.schedule, -(-plan.panel_count // target.tile_panels)
+    tile = Tile.for_panels(target, plan.panel_count)
+    (row_blocks, column_blocks), strips = f.schedule, ceildiv(plan.panel_count, tile.panels)
     with f.loop(f.begin, f.end) as item:
         rows = Span.share(f.size(patches), item // column_blocks, row_blocks)
         _Block(
@@ -154,11 +154,11 @@ def winograd_entry(plan: Winograd, buffer_count: int, target: Target) -> Entry:
 
         def time(split: tuple[int, int]) -> float:
             block = plan.block_time(
-                -(-count // split[0]), -(-strips // split[1]) * target.tile_panels
+                ceildiv(count, split[0]), ceildiv(strips, split[1]) * tile.panels
             )
-            return block * -(-split[0] * split[1] // cores)
+            return block * ceildiv(split[0] * split[1], cores)
 
-        fewest = -(-count // limit), -(-strips // (_MAX_COLUMNS // (target.tile_panels * LANES)))
+        fewest = ceildiv(count, limit), ceildiv(strips, _MAX_COLUMNS // tile.width)
         options = [range(n, min(n + cores, top + 1)) for n, top in zip(fewest, (count, strips))]
         split = min(((a, b) for a in options[0] for b in options[1]), key=time)
         return Schedule.of_blocks(split[0] * split[1], cores, split)
@@ -178,7 +178,7 @@ class _Block:
     ) -> None:
         self.f, self.plan, self.target, self.rows, self.strips = f, plan, target, rows, strips
         self.product, self.method = plan.product, plan.terms.method
-        self.width = target.tile_panels * LANES
+        self.across = Tile.for_panels(target, plan.panel_count).panels
         self.patch = f.local_array(VECTOR, self.method.size**2)
 
     def emit(self) -> None:
@@ -186,11 +186,10 @@ class _Block:
         self._multiply()
         self._gather()
 
-    def _sums(self, term: Value, strip: Value, row: Value) -> Value:
-        inside = ((strip - self.strips.begin) * self.rows.length + row) * self.width
-        return self.f.scratch.at(
-            "float", term * _TERM_SUMS + inside + self.method.size**2 * _TERM_ROWS
-        )
+    def _sums(self, term: Value, panel: Value, row: Value) -> Sums:
+        start = self.f.scratch.at("float", term * _TERM_SUMS + self.method.size**2 * _TERM_ROWS)
+        whole = Sums(start, self.rows.length * LANES)
+        return whole._replace(data=whole.at(panel - self.strips.begin * self.across, row))
 
     def _cell(self, row: Value | int, column: Value | int) -> Value:
         return self.patch.at("float", (row * self.method.size + column) * LANES)
@@ -225,8 +224,9 @@ class _Block:
             scope.with_lanes(first, channel.extent, spread)
 
     def _multiply(self) -> None:
-        f, layout, across = self.f, self.plan.terms.panels, self.target.tile_panels
-        tiles, element = Tiles(f, self.rows.length, self.target), self.product.right_element
+        f, layout, across = self.f, self.plan.terms.panels, self.across
+        tiles = Tiles(f, self.rows.length, self.plan.panel_count, self.target)
+        element = self.product.right_element
         assert element is not None
 
         def panels_of(term: Value, strip: Value) -> Value:
@@ -243,10 +243,10 @@ class _Block:
                 count, panels_of(term, number), layout.panel_size, f.constant(layout.depth), ahead
             )
             left = f.scratch.at("float", term * _TERM_ROWS)
-            tiles.multiply(left, strip, lambda row: self._sums(term, number, row))
+            tiles.multiply(left, strip, lambda rows: self._sums(term, number * across, rows.begin))
 
     def _gather(self) -> None:
-        f, product, across = self.f, self.product, self.target.tile_panels
+        f, product, across = self.f, self.product, self.across
         size, side = self.method.size, self.method.results
 
         def finish(scope: Scope) -> None:
@@ -263,9 +263,7 @@ class _Block:
         end = f.minimum(self.strips.end * across, self.plan.panel_count)
         with f.loop(self.strips.begin * across, end) as panel, f.loop(*self.rows) as number:
             with f.loop(0, size) as x:
-                sums = self._sums(x, panel // across, number - self.rows.begin).at(
-                    "float", panel % across * LANES
-                )
+                sums = self._sums(x, panel, number - self.rows.begin).data
                 terms = [sums.at("float", y * size * _TERM_SUMS).load(VECTOR) for y in range(size)]
                 for row, result in enumerate(self.method.gather(terms)):
                     self._cell(row, x).store(result)

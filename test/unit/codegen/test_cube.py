@@ -103,7 +103,33 @@ def test_convolutions_on_any_image_size(options):
     )
 
 
-def test_convolution_in_bf16(options):
-    filter = normal(20, 18, 3, 3, dtype=bfloat16)
-    x = normal(2, 18, 7, 9, dtype=bfloat16)
+@pytest.mark.parametrize(("channels", "window"), [(18, 3), (3, 7), (1, 1), (17, 2), (99, 3)])
+def test_convolution_in_bf16(channels, window, options):
+    filter = normal(20, channels, window, window, dtype=bfloat16)
+    x = normal(2, channels, 7, 9, dtype=bfloat16)
     assert_native_matches(lambda b, x: b(ops.Conv2D, x, filter, pads=(1, 1, 1, 1)), x, **options)
+
+
+def test_an_odd_depth_takes_nothing_from_beyond_a_row(options):
+    weight, x = normal(5, 16, dtype=bfloat16), normal(4, 6, dtype=bfloat16)
+    x[:, 5] = np.inf
+
+    def function(b, x):
+        wide = b(ops.BatchMatMulV2, x, normal(6, 16, dtype=bfloat16))
+        narrow = b(ops.StridedSliceV2, x, [0], [5], [1], [1])
+        return wide, b(ops.BatchMatMulV2, narrow, weight)
+
+    assert_native_matches(function, x, **options)
+
+
+@pytest.mark.parametrize("columns", [16, 24, 48, 80, 112, 150])
+def test_tiles_of_every_width(columns, options):
+    weight = normal(20, columns)
+    rows = [(normal(count, 20),) for count in (1, 5, 9, 13, 25, 9000)]
+    assert_native_matches(
+        lambda b, x: b(ops.BatchMatMulV2, x, weight),
+        *rows[0],
+        shapes=[("M", 20)],
+        more=rows[1:],
+        **options,
+    )

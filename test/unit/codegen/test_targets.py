@@ -8,19 +8,19 @@ from ge_mlir.codegen.jit import assembly
 from ge_mlir.codegen.target import Target
 
 ZEN4 = Target(
-    "x86_64-unknown-linux-gnu", "znver4", frozenset(["avx512f", "avx512bf16"]), 14, 2, True
+    "x86_64-unknown-linux-gnu", "znver4", frozenset(["avx512f", "avx512bf16"]), 6, 4, True
 )
 NEON = Target("aarch64-unknown-linux-gnu", "neoverse-n1", frozenset(["neon"]), 6, 1)
 
 
 @pytest.mark.parametrize(
     ("target", "paired", "instruction", "count"),
-    [(ZEN4, False, "vfmadd", 28), (ZEN4, True, "vdpbf16ps", 28), (NEON, False, "fmla", 96)],
+    [(ZEN4, False, "vfmadd", 24), (ZEN4, True, "vdpbf16ps", 24), (NEON, False, "fmla", 96)],
 )
 def test_the_sums_stay_in_registers(target, paired, instruction, count):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    blocks = assembly(microkernel(target, paired), target).split(".LBB")
+    blocks = assembly(microkernel(target, target.tile_panels, paired), target).split(".LBB")
     loop = max(blocks, key=lambda block: block.count(instruction))
     assert loop.count(instruction) == count
     assert "sp" not in loop
