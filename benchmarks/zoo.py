@@ -99,22 +99,29 @@ def resnet50(batch: int = 1) -> Path:
 
 
 def mobilenet_v2() -> Path:
-    """With seeded random weights, and BatchNorm statistics that keep activations of order 1."""
+    """timm's trained weights, in the same network as transformers builds it."""
 
     def make(transformers: Any) -> Any:
-        import torch
+        from huggingface_hub import hf_hub_download
+        from safetensors.torch import load_file
 
-        torch.manual_seed(0)
-        config = transformers.MobileNetV2Config(num_labels=1000, tf_padding=False)
-        model = transformers.MobileNetV2ForImageClassification(config).train()
-        for layer in model.modules():
-            if isinstance(layer, torch.nn.BatchNorm2d):
-                layer.momentum = 1
-        with torch.no_grad():
-            model(torch.from_numpy(images(4)["pixel_values"]))
+        weights = load_file(hf_hub_download("timm/mobilenetv2_100.ra_in1k", "model.safetensors"))
+        blocks = sorted({name[: name.index("conv_dw")] for name in weights if "conv_dw" in name})
+        layers = ["conv_stem", "bn1"]
+        layers += [blocks[0] + layer for layer in ("conv_dw", "bn1", "conv_pw", "bn2")]
+        inverted = ("conv_pw", "bn1", "conv_dw", "bn2", "conv_pwl", "bn3")
+        layers += [block + layer for block in blocks[1:] for layer in inverted]
+        layers += ["conv_head", "bn2", "classifier"]
+        config = transformers.MobileNetV2Config(
+            num_labels=1000, tf_padding=False, layer_norm_eps=1e-5
+        )
+        model = transformers.MobileNetV2ForImageClassification(config)
+        modules = (module for module in model.modules() if hasattr(module, "weight"))
+        for layer, module in zip(layers, modules, strict=True):
+            module.load_state_dict({key: weights[f"{layer}.{key}"] for key in module.state_dict()})
         return model
 
-    return _exported("mobilenet_v2_1", make, images(1))
+    return _exported("mobilenet_v2_trained", make, images(1))
 
 
 def tokens(batch: int, length: int) -> dict[str, Array]:

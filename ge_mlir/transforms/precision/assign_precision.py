@@ -121,7 +121,9 @@ class Lowering:
             return False
         if policy.mode == "cube_fp16in_fp32out" and "half_to_float" in op.attribute_fields:
             changes["half_to_float"] = True
-        if changes.get("half_to_float") or getattr(op, "half_to_float", False):
+        has_wide_result = changes.get("half_to_float") or getattr(op, "half_to_float", False)
+        # A bias that a BatchNorm went into cancels most of the sum, and bf16 has too few digits.
+        if has_wide_result or policy.low is DType.BF16:
             flowing = [position for position in flowing if fields[position].name != "bias"]
         wanted = [policy.low if p in flowing else dtype for p, dtype in enumerate(origins)]
         if isinstance(op, ops.Cast):

@@ -29,12 +29,15 @@ from ge_mlir.dialects.kinds import BOOL
 
 
 def product_dtype(x1: Value, x2: Value, bias: Value | None, half_to_float: bool) -> DType:
-    """The type of a product and of its bias. `half_to_float` leaves the f32 sums unrounded."""
+    """The type of a product and of its bias, which for bf16 may also be f32.
+
+    `half_to_float` leaves the f32 sums unrounded.
+    """
+    dtype, is_wide = common_dtype(x1, x2), bias is None or bias.type.dtype is DType.F32
     if not half_to_float:
-        return common_dtype(x1, x2, bias)
-    dtype = common_dtype(x1, x2)
+        return dtype if dtype is DType.BF16 and is_wide else common_dtype(x1, x2, bias)
     require(dtype.is_float and dtype.size == 2, f"half_to_float takes 16-bit floats, not {dtype}")
-    require(bias is None or bias.type.dtype is DType.F32, "half_to_float takes an f32 bias")
+    require(is_wide, "half_to_float takes an f32 bias")
     return DType.F32
 
 

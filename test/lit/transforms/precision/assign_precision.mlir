@@ -20,15 +20,18 @@
 // CUBE: ascend.BatchMatMulV2{{.*}} {half_to_float = true} : !ascend.tensor<[2, 4], f32>
 // CUBE-NOT: f16
 
-// Relu follows the product. The sum has an f32 operand, and a softmax is never lowered.
-// MIXED: ascend.BatchMatMulV2{{.*}} bf16>
+// The bias stays f32, and Relu follows the product.
+// The sum has an f32 operand, and a softmax is never lowered.
+// MIXED: %b = ascend.Const{{.*}} f32>
+// MIXED: ascend.BatchMatMulV2({{.*}}, %b) {{.*}} bf16>
 // MIXED-NEXT: ascend.Relu{{.*}} bf16>
 // MIXED: ascend.Cast(%r) {dst_type = f32}
 // MIXED-NOT: bf16
 ascend.Graph (%x: !ascend.tensor<[2, 4], f32>, %padded: !ascend.tensor<[4], bool>) {
   %w = ascend.Const {value = random<0>} : !ascend.tensor<[4, 4], f32>
   %lowest = ascend.Const {value = -1.0e+30} : !ascend.tensor<[], f32>
-  %p = ascend.BatchMatMulV2(%x, %w) : !ascend.tensor<[2, 4], f32>
+  %b = ascend.Const {value = random<1>} : !ascend.tensor<[4], f32>
+  %p = ascend.BatchMatMulV2(%x, %w, %b) : !ascend.tensor<[2, 4], f32>
   %r = ascend.Relu(%p) : !ascend.tensor<[2, 4], f32>
   %f = ascend.Cast(%padded) {dst_type = f32} : !ascend.tensor<[4], f32>
   %m = ascend.Mul(%f, %lowest) : !ascend.tensor<[4], f32> loc("mask")
