@@ -11,10 +11,11 @@ from ge_mlir.analysis.kernel_form import Element
 from ge_mlir.codegen.addressing import LANES, Address
 from ge_mlir.core import dims
 from ge_mlir.core.dims import Dim, ceildiv
+from ge_mlir.core.dtypes import DType
 from ge_mlir.dialects.ascend.formula import MATH_FUNCTIONS, Axis, Index, Reduction, Scalar, nodes
 
 _TYPICAL_SIZE = 64
-_MATH_COST = 12
+_MATH_COST, _TRANSPOSE_COST = 12, 8
 
 INNERMOST = Axis(1)
 """What a given node varies with, so that nothing which needs it is computed outside a loop."""
@@ -84,8 +85,24 @@ class Nest:
             return address.linear.coefficient(lane)
         return 1 if address.is_whole_block(lane) else None
 
-    def cost(self, lane: Axis | None) -> float:
-        """Roughly the instructions that the nest takes, with vectors along `lane`."""
+    def lies_along(self, element: Element, axis: Axis, lane: Axis) -> bool:
+        """Whether its vectors along `lane` are best made by transposing vectors along `axis`."""
+        stride, dtype = self.lane_stride(element, lane), element.type.dtype
+        return (
+            axis is not lane
+            and stride is not None
+            and typical(stride) not in (0, 1)
+            and self.addresses[element].step(axis) == 1
+            and min(typical(self.extent(a)) for a in (axis, lane)) >= LANES // 2
+            and not (element.guards or any(index.scalars for index in element.position))
+            and dtype.arithmetic is DType.F32
+        )
+
+    def cost(self, lane: Axis | None, runs: Sequence[Axis] = ()) -> float:
+        """Roughly the instructions that the nest takes, with vectors along `lane`.
+
+        One of `runs` can be made the innermost loop.
+        """
         weights: defaultdict[frozenset[Axis], float] = defaultdict(float)
         for node in self.nodes:
             weights[self.free[node]] += _MATH_COST if node.kind in MATH_FUNCTIONS else 1
@@ -96,7 +113,9 @@ class Nest:
                 *(self.free[s] for index in element.position for s in index.scalars)
             )
             stride = self.lane_stride(element, lane) if lane in axes else 0
-            if stride is None or typical(stride) not in (0, 1):
+            if lane and lane in runs and any(self.lies_along(element, run, lane) for run in runs):
+                weights[axes] += _TRANSPOSE_COST
+            elif stride is None or typical(stride) not in (0, 1):
                 weights[axes] += 2 * LANES
             elif element is self.target:
                 weights[axes] += 1
@@ -106,6 +125,7 @@ class Nest:
         sizes = ((max(typical(self.extent(axis)), 1), axis is lane) for axis in axes)
         return math.prod(ceildiv(size, LANES) if is_lane else size for size, is_lane in sizes)
 
-    def best_lane(self, candidates: Iterable[Axis]) -> Axis | None:
+    def best_lane(self, candidates: Iterable[Axis], runs: Sequence[Axis] = ()) -> Axis | None:
         """Later candidates win a tie."""
-        return min(reversed(self.loops(candidates)), key=self.cost, default=None)
+        lanes = reversed(self.loops(candidates))
+        return min(lanes, key=lambda lane: self.cost(lane, runs), default=None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 
 from ge_mlir.analysis.kernel_form import Element, Guard
@@ -18,12 +18,18 @@ from ge_mlir.dialects.ascend.formula import ZERO, Axis, Index, Scalar
 
 @dataclass(frozen=True)
 class Lanes:
-    """The 16 steps along `axis` that are done at once. `mask` is None if all of them exist."""
+    """The 16 steps along `axis` that are done at once."""
 
     axis: Axis
-    mask: Value | None = None
-    is_aligned: bool = True
+    is_aligned: bool
     """Whether the first is a multiple of 16."""
+    count: Value | None = None
+    mask: Value | None = None
+    """How many of them exist, and which. None if all do."""
+
+    @staticmethod
+    def of(axis: Axis, count: Value | None, *, is_aligned: bool) -> Lanes:
+        return Lanes(axis, is_aligned, count, count and lanes_below(count))
 
 
 def lanes_below(count: Value) -> Value:
@@ -43,6 +49,8 @@ class Place:
     """The nodes that have been computed."""
     proved: frozenset[Guard] = frozenset()
     """The guards that are known to hold, on all 16 lanes."""
+    staged: Mapping[Element, Value] = field(default_factory=dict)
+    """The elements that are loaded or stored by way of a square, and where their vectors are."""
 
     def _terms(self, index: Index, each_lane: bool) -> list[Value]:
         f, terms = self.f, [self.f.size(index.offset)]
@@ -94,6 +102,8 @@ class Place:
 
     def load(self, element: Element, fill: Value | None) -> Value:
         f, stride = self.f, self._stride(element)
+        if element in self.staged:
+            return self.staged[element].load(Type(primitives.held_as(element.type.dtype), LANES))
         tail = (
             self.lanes.mask if self.lanes and stride != 0 and not self._has_room(element) else None
         )
@@ -152,6 +162,9 @@ class Place:
         return result.get()
 
     def store(self, element: Element, value: Value) -> None:
+        if element in self.staged:
+            self.staged[element].store(self.f.splat(value, LANES))
+            return
         stride, stored = self._stride(element), primitives.to_memory(value, element.type.dtype)
         if self.lanes is None or stride == 0:
             self._pointer(element, False).store(stored)

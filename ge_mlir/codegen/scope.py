@@ -12,7 +12,8 @@ from ge_mlir.codegen.addressing import LANES
 from ge_mlir.codegen.entry import EntryBuilder, Span
 from ge_mlir.codegen.llvm import I1, Value, Variable
 from ge_mlir.codegen.nest import INNERMOST, Nest, axes_in, reduction_of
-from ge_mlir.codegen.places import Lanes, Place, lanes_below
+from ge_mlir.codegen.places import Lanes, Place
+from ge_mlir.codegen.squares import turns_by_squares
 from ge_mlir.codegen.vector_math import fma
 from ge_mlir.core import dims
 from ge_mlir.core.dims import Dim
@@ -114,17 +115,17 @@ class Scope(Place):
         assert axis is not None
         is_even = extent % LANES == 0
 
-        def run(mask: Value | None) -> None:
-            lanes = Lanes(axis, mask, origin is None)
+        def run(count: Value | None) -> None:
+            lanes = Lanes.of(axis, count, is_aligned=origin is None)
             body(self.at(axis, first + origin if origin else first, lanes))
 
         if is_even:
             run(None)
         elif dims.provably_le(extent, LANES):
-            run(lanes_below(self.f.size(extent)))
+            run(self.f.size(extent))
         else:
             tail = self.f.size(extent % LANES) if isinstance(extent, int) else left
-            self.f.branch(left >= LANES, lambda: run(None), lambda: run(lanes_below(tail)))
+            self.f.branch(left >= LANES, lambda: run(None), lambda: run(tail))
 
     def each(
         self, axes: Sequence[Axis], roots: Sequence[Scalar], body: Body, inside: Sequence[Axis] = ()
@@ -173,11 +174,15 @@ class Scope(Place):
 
         def follow(scope: Scope, run: Run) -> None:
             scope.hoist(roots, [run.axis, *inside])
-            with self.f.loop(*run.turns) as turn:
-                scope.turn(run.axis, turn, lambda inner: body(inner, turn + run.base))
+            scope._follow(run, roots, body)
 
         self.hoist(roots, [*axes, *inside])
         self.runs(axes, span, follow)
+
+    def _follow(self, run: Run, roots: Sequence[Scalar], body: NumberedBody) -> None:
+        with turns_by_squares(self, run.axis, run.turns, roots) as (turn, staged):
+            scope = replace(self, staged=staged)
+            scope.turn(run.axis, turn, lambda inner: body(inner, turn + run.base))
 
     def locate(self, axes: Sequence[Axis], number: Value, body: Body) -> None:
         """Run `body` at the point of `axes` that is `number` in row-major order."""
@@ -245,8 +250,7 @@ class Scope(Place):
                 gaps = (f.maximum(edge - first, 0) for edge in (0, limit))
                 enters, leaves = ((gap + f.size(step - 1)) // f.size(step) for gap in gaps)
                 low, high = f.maximum(low, enters), f.minimum(high, leaves)
-        with f.loop(low, high) as turn:
-            body(self._inside(limits).at(run.axis, turn), turn + run.base)
+        self._inside(limits)._follow(run._replace(turns=Span(low, high)), roots, body)
         if limits:
             skipped = f.maximum(high - low, 0)
             with f.loop(begin, end - skipped) as number:

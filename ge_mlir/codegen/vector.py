@@ -26,7 +26,10 @@ def vector_entry(stage: Stage, buffer_count: int) -> Entry:
     for axes in folds:
         if all(other == axes or set(other).isdisjoint(axes) for other in folds):
             nest.merge(axes)
-    lane = nest.best_lane(axis for axis in (*folded, *outer, *row) if axis not in stage.in_order)
+    runs = [] if row else nest.loops(outer)
+    lane = nest.best_lane((a for a in (*folded, *outer, *row) if a not in stage.in_order), runs)
+    if lane in runs:  # an axis that a tensor lies along goes innermost, to be taken in squares
+        outer.sort(key=lambda axis: any(nest.lies_along(e, axis, lane) for e in nest.addresses))
     top = replace(Scope.outermost(f, nest, lane), stash=stash_for(nest, row, stage.target))
 
     roots = [stage.value]
@@ -40,7 +43,7 @@ def vector_entry(stage: Stage, buffer_count: int) -> Entry:
     items = dims.product(map(top.turns, outer))
     points = dims.product(axis.extent for axis in {*outer, *folded, *row})
     results = dims.product(axis.extent for axis in stage.axes)
-    cost_per_point = nest.cost(lane) / max(typical(points), 1)
+    cost_per_point = nest.cost(lane, runs) / max(typical(points), 1)
 
     def schedule(bindings: Bindings, cores: int) -> Schedule:
         count = dims.evaluate(items, bindings) if dims.evaluate(results, bindings) else 0

@@ -206,8 +206,10 @@ class _Band:
 
     def _finish(self, scope: Scope) -> None:
         window = self.window
-        scope.hoist([window.stage.value], [window.across.place])
-        with self.f.loop(0, self.columns.length) as column:
-            point = scope.at(window.across.place, self.columns.begin + column)
-            point.values[window.fold] = self.results.at("float", column * LANES).load(VECTOR)
+
+        def finish(point: Scope, column: Value) -> None:
+            result = self.results.at("float", (column - self.columns.begin) * LANES)
+            point.values[window.fold] = result.load(VECTOR)
             point.finish(window.stage.value)
+
+        scope.walk([window.across.place], self.columns, [window.stage.value], finish)

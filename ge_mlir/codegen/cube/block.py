@@ -13,14 +13,15 @@ from ge_mlir.codegen.cube.microkernel import ROW_STRIDE, Tile
 from ge_mlir.codegen.cube.panels import Panels
 from ge_mlir.codegen.cube.product import Product
 from ge_mlir.codegen.cube.tiles import Strip, Sums, Tiles
-from ge_mlir.codegen.cube.transpose import transposer
 from ge_mlir.codegen.entry import EntryBuilder, Span
 from ge_mlir.codegen.llvm import Type, Value
 from ge_mlir.codegen.nest import Nest
 from ge_mlir.codegen.scope import Body, Scope
 from ge_mlir.codegen.target import Target
+from ge_mlir.codegen.transpose import transposer
 from ge_mlir.core import dims
 from ge_mlir.core.dtypes import DType
+from ge_mlir.dialects.ascend.formula import Scalar
 
 
 class Block:
@@ -140,7 +141,7 @@ class Block:
                 Lines(product, right, current, self.is_one_pass).copy(
                     scope.at(product.column, column), line
                 )
-            f.call_helper(transposer(), lines, home, current.depth)
+            f.call_helper(transposer(ROW_STRIDE), lines, home, current.depth)
 
         self._in_batch(
             Scope.outermost(f, nest, lane), by_steps if lane is product.column else by_columns
@@ -157,12 +158,13 @@ class Block:
             stride = f.select(is_only, rows.length * LANES, kept.panel_stride)
             return Sums(f.select(is_only, start, home), stride)
 
-        def at_results(rows: Span, body: Callable[[Scope, Value, Value], object]) -> None:
+        def at_results(
+            rows: Span, roots: list[Scalar], body: Callable[[Scope, Value, Value], object]
+        ) -> None:
             """After the last pass, run `body` on each panel and row, counted from the first."""
             span = Span(rows.begin + self.rows.begin, rows.end + self.rows.begin)
 
             def in_panel(scope: Scope) -> None:
-                roots = [product.stage.value]
                 scope.walk(product.rows, span, roots, lambda s, n: body(s, panel, n - span.begin))
 
             is_last = (current.start + current.depth).equals(self.depth)
@@ -172,9 +174,12 @@ class Block:
 
         def prefetch(rows: Span) -> None:
             if product.is_bound_by_memory:
-                at_results(rows, lambda scope, panel, row: scope.prefetch())
+                at_results(rows, [], lambda scope, panel, row: scope.prefetch())
 
         def finish(rows: Span, sums: Sums) -> None:
-            at_results(rows, lambda s, *place: product.finish(s, sums.at(*place).load(VECTOR)))
+            roots = [product.stage.value]
+            at_results(
+                rows, roots, lambda s, *place: product.finish(s, sums.at(*place).load(VECTOR))
+            )
 
         tiles.multiply(f.scratch, strip, sums_of, current.start, prefetch, finish)

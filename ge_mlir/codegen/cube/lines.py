@@ -49,8 +49,7 @@ class Lines:
         self._each_vector(scope, lambda inner, step: self._store(inner, line, step))
 
     def copy_rows(self, scope: Scope, rows: Span, home: Value) -> None:
-        roots = [self.operand]
-        is_blocked = any(e.type.format is Format.NC1HWC0 for e in scope.nest.addresses)
+        roots, nest, channel = [self.operand], scope.nest, self.product.channel
 
         def line(row: Value) -> Value:
             return home.at("float", (row - rows.begin) * ROW_STRIDE)
@@ -59,7 +58,11 @@ class Lines:
             def copy_vectors(inner: Scope, step: Value) -> None:
                 inner.along(run, roots, lambda at, row: self._store(at, line(row), step))
 
-            if is_blocked:  # neighbouring pixels lie together, and channels do not
+            # Whether neighbouring rows lie together, and channels do not.
+            if any(
+                element.type.format is Format.NC1HWC0 or nest.lies_along(element, run.axis, channel)
+                for element in nest.addresses
+            ):
                 self._each_vector(scope, copy_vectors)
             else:
                 depth = self.product.depth

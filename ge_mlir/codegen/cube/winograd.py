@@ -100,6 +100,8 @@ class Winograd:
                 return None
             places.append(place)
             guards += moved  # the last patch may reach beyond the image
+        if tuple(places) != product.rows[-2:]:
+            return None
         image = replace(image, guards=tuple(dict.fromkeys((*image.guards, *guards))))
         candidates = (Winograd(product, Terms(m, filter), image, tuple(places)) for m in VARIANTS)
         best = min(candidates, key=Winograd._typical_time)
@@ -246,29 +248,39 @@ class _Block:
             tiles.multiply(left, strip, lambda rows: self._sums(term, number * across, rows.begin))
 
     def _gather(self) -> None:
-        f, product, across = self.f, self.product, self.across
-        size, side = self.method.size, self.method.results
+        f, size, side = self.f, self.method.size, self.method.results
+        end = f.minimum(self.strips.end * self.across, self.plan.panel_count)
+        with f.loop(self.strips.begin * self.across, end) as panel:
+            with f.loop(0, self.rows.length) as number:
+                with f.loop(0, size) as x:
+                    sums = self._sums(x, panel, number).data
+                    places = (sums.at("float", y * size * _TERM_SUMS) for y in range(size))
+                    terms = [place.load(VECTOR) for place in places]
+                    for row, result in enumerate(self.method.gather(terms)):
+                        self._cell(row, x).store(result)
+                with f.loop(0, side) as y:
+                    terms = [self._cell(y, x).load(VECTOR) for x in range(size)]
+                    for column, result in enumerate(self.method.gather(terms)):
+                        self._result(y, number * side + column).store(result)
+            self.product.on_panel(self.product.epilogue(f), panel, self._finish)
 
-        def finish(scope: Scope) -> None:
-            (down, top), (along, start) = ((a, scope.coordinates[a]) for a in self.plan.places)
-            scope.hoist([product.stage.value], self.plan.places)
-            with (
-                f.loop(0, f.minimum(f.size(down.extent) - top, side)) as y,
-                f.loop(0, f.minimum(f.size(along.extent) - start, side)) as x,
-            ):
-                product.finish(
-                    scope.at(down, top + y).at(along, start + x), self._cell(y, x).load(VECTOR)
-                )
+    def _result(self, y: Value, x: Value) -> Value:
+        """Where a panel's results wait, with the block's patches side by side."""
+        width = _MAX_PATCHES * self.method.results + 1
+        return self.f.scratch.at("float", (y * width + x) * LANES)
 
-        end = f.minimum(self.strips.end * across, self.plan.panel_count)
-        with f.loop(self.strips.begin * across, end) as panel, f.loop(*self.rows) as number:
-            with f.loop(0, size) as x:
-                sums = self._sums(x, panel, number - self.rows.begin).data
-                terms = [sums.at("float", y * size * _TERM_SUMS).load(VECTOR) for y in range(size)]
-                for row, result in enumerate(self.method.gather(terms)):
-                    self._cell(row, x).store(result)
-            with f.loop(0, side) as y:
-                results = self.method.gather([self._cell(y, x).load(VECTOR) for x in range(size)])
-                for column, result in enumerate(results):
-                    self._cell(y, column).store(result)
-            product.on_panel(self._at_patch(product.epilogue(f), number), panel, finish)
+    def _finish(self, top: Scope) -> None:
+        f, side, (down, along) = self.f, self.method.results, self.plan.places
+        length, roots = f.size(self.plan.patch_counts[-1]), [self.product.stage.value]
+
+        def finish(scope: Scope, x: Value) -> None:
+            self.product.finish(scope, self._result(y, x + shift).load(VECTOR))
+
+        top.hoist(roots, self.product.rows)
+        with f.loop(self.rows.begin // length, (self.rows.end + length - 1) // length) as line:
+            scope = self._at_patch(top, base := line * length)
+            shift, first = (base - self.rows.begin) * side, scope.coordinates[down]
+            end = f.minimum((self.rows.end - base) * side, f.size(along.extent))
+            columns = Span(f.maximum(0 - shift, 0), end)
+            with f.loop(0, f.minimum(f.size(down.extent) - first, side)) as y:
+                scope.at(down, first + y).walk([along], columns, roots, finish)

@@ -1,9 +1,8 @@
-"""Turning 16 packed rows into a panel, for a right operand whose columns are contiguous."""
+"""Turning 16 rows of 32-bit elements into one vector for each of their columns."""
 
 from functools import cache
 
 from ge_mlir.codegen.addressing import LANES
-from ge_mlir.codegen.cube.microkernel import ROW_STRIDE
 from ge_mlir.codegen.entry import Unit
 from ge_mlir.codegen.llvm import I64, PTR, VOID, Function, Type, Value
 
@@ -11,7 +10,7 @@ _QUAD = 4  # every processor shuffles fastest within 128 bits
 
 
 @cache
-def transposer() -> Unit:
+def transposer(row_stride: int) -> Unit:
     """`transpose(rows, panel, depth)`, which rounds `depth` up to a multiple of 4."""
     f = Function(VOID, [PTR, PTR, I64])
     rows, panel, depth = f.parameters
@@ -29,7 +28,7 @@ def transposer() -> Unit:
 
     with f.loop(0, depth, _QUAD) as step:
         start = rows.at("float", step)
-        quads = [start.at("float", r * ROW_STRIDE).load(Type("float", _QUAD)) for r in range(LANES)]
+        quads = [start.at("float", r * row_stride).load(Type("float", _QUAD)) for r in range(LANES)]
         a, b, c, d = (joined(quads[first::_QUAD]) for first in range(_QUAD))
         pairs = [(mixed(a, b, picks), mixed(c, d, picks)) for picks in ((0, 4, 1, 5), (2, 6, 3, 7))]
         lines = (mixed(*pair, picks) for pair in pairs for picks in ((0, 1, 4, 5), (2, 3, 6, 7)))
