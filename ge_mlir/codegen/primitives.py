@@ -67,6 +67,19 @@ def _rounded(value: Value, dtype: DType) -> Value:
     )
 
 
+def _truncated(value: Value, dtype: DType) -> Value:
+    """To the nearest integer of `dtype` towards 0. NaN gives 0."""
+    f, type, (low, high) = value.function, value.type.of(held_as(dtype)), dtype.limits
+    if high >= 2**31:
+        sign = "s" if dtype.is_signed else "u"
+        return f.call(f"llvm.fpto{sign}i.sat.{type.suffix}.{value.type.suffix}", type, value)
+    # That intrinsic goes lane by lane on x86.
+    number = f.select(value.equals(value), value, 0)
+    raised = f.select(number < low, low, number)
+    whole = f.select(raised >= high, high, raised.convert("fptosi", "i32"))
+    return whole if type == whole.type else whole.convert("trunc", type.element)
+
+
 def cast(value: Value, source: DType, target: DType) -> Value:
     f, element = value.function, held_as(target)
     if source is target:
@@ -74,8 +87,7 @@ def cast(value: Value, source: DType, target: DType) -> Value:
     if target is DType.BOOL:
         return f.compare("une" if source.is_float else "ne", value, 0)
     if source.is_float and not target.is_float:
-        type, sign = value.type.of(element), "s" if target.is_signed else "u"
-        return f.call(f"llvm.fpto{sign}i.sat.{type.suffix}.{value.type.suffix}", type, value)
+        return _truncated(value, target)
     if target.is_float and not source.is_float:
         value = value.convert("sitofp" if source.is_signed else "uitofp", element)
     elif Type(element).bits > value.type.bits:

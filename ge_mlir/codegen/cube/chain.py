@@ -27,7 +27,7 @@ from ge_mlir.dialects.ascend.formula import Index, Scalar, nodes
 
 _ROOM = SCRATCH_SIZE // 4 - blocking.END_OFFSET
 _CACHED_FLOATS = 64 << 10
-_MIN_ROWS = 48  # to pay for packing the right operands again
+_MIN_ROWS = 96  # to pay for packing the right operands again
 
 
 def _last_before_rows(left: Scalar, inner: Scalar) -> Scalar:
@@ -106,7 +106,8 @@ def chain_entry(
             hint = "compile with optimization_switch='fuse_attention_kernel:off'"
             raise unsupported(f"attention over {keys} keys is too long to fuse", hint)
         count = -(-rows // min(max(_CACHED_FLOATS // max(length, 1), _MIN_ROWS), limit))
-        while batches * count % cores and batches * count < 4 * cores and rows // count > _MIN_ROWS:
+        most = min(dims.ceildiv(4 * cores, batches), dims.ceildiv(2 * rows, _MIN_ROWS))
+        while batches * count % cores and count < most:
             count += 1
         return Schedule.of_blocks(batches * count, cores, (count, *passes))
 
