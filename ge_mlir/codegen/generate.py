@@ -46,7 +46,10 @@ def generate(kernel: Block, constants: Container[int], target: Target) -> Native
         is_private = (
             weight and weight.buffer in constants and _use_count(stages, weight.buffer) == 1
         )
-        if not (weight and is_private and (panels := Panels.of(product, target))):
+        panels = Panels.of(product, target) if is_private else None
+        if product.is_dot_products(is_packed=panels is not None):
+            entries.append(vector_entry(stage, buffer_count))
+        elif not (weight and panels):
             entries.append(product_entry(product, None, buffer_count, target))
         elif winograd := Winograd.of(product, panels):
             packings[weight.buffer] = winograd.terms

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ge_mlir.codegen import vector_math
-from ge_mlir.codegen.llvm import Function, Type, Value
+from ge_mlir.codegen.llvm import I1, Function, Type, Value
 from ge_mlir.core.dtypes import DType
 
 _EXACT_FUNCTIONS = ("sqrt", "floor", "ceil", "rint", "trunc")
@@ -138,6 +138,11 @@ def _on_floats(kind: str, args: Sequence[Value]) -> Value:
         return f.intrinsic(kind, x)
     if kind in vector_math.FUNCTIONS and x.type.element == "float":
         return vector_math.FUNCTIONS[kind](x)
+    if kind in ("sin", "cos") and x.type.element == "float" and x.type.lanes > 1:
+        result = f.variable(vector_math.sine(x, 0.5 * (kind == "cos")))
+        with f.when(any_lane(f.intrinsic("fabs", x) > vector_math.SINE_LIMIT)):
+            result.set(_by_c_library(kind, [x]))
+        return result.get()
     return _by_c_library("fmod" if kind == "rem" else kind, f.alike(*args))
 
 
@@ -176,6 +181,10 @@ def _on_integers(kind: str, is_signed: bool, args: Sequence[Value]) -> Value:
             result = f.binary(sign + kind, a, f.select(traps, 1, b))
             return f.select(traps, a * b, result) if kind == "div" else result
     raise AssertionError(f"no integer primitive {kind}")
+
+
+def any_lane(mask: Value) -> Value:
+    return mask.function.call(f"llvm.vector.reduce.or.{mask.type.suffix}", I1, mask)
 
 
 def fold_lanes(combine: str, dtype: DType, vector: Value) -> Value:

@@ -321,7 +321,7 @@ class Scope(Place):
         wrong = outside = f.compare("uge", index, bound)
         if outside.type.lanes > 1:
             real = outside & self.lanes.mask if self.lanes and self.lanes.mask else outside
-            wrong = f.call(f"llvm.vector.reduce.or.{real.type.suffix}", I1, real)
+            wrong = primitives.any_lane(real)
         f.failed.set(f.failed.get() | wrong.convert("zext", "i32"))
         return f.select(outside, 0, index)
 

@@ -1,6 +1,6 @@
 """Branch-free f32 functions on all lanes at once, good to a few units of the last place.
 
-The coefficients are minimax fits of relative error, over the ranges that the arguments are held to.
+The listed coefficients are minimax fits of relative error, over the arguments' ranges.
 """
 
 import math
@@ -11,7 +11,11 @@ from ge_mlir.codegen.llvm import Operand, Value
 _LN2_HIGH = 0.693359375  # has few bits, so that its products with exponents are exact
 _LN2_LOW = math.log(2) - _LN2_HIGH
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in the low bits
+_PI_HIGH = math.floor(math.pi * 2**24) / 2**24
+_PI_LOW = math.pi - _PI_HIGH + math.sin(math.pi)  # the last is what `math.pi` lacks
+SINE_LIMIT = 1e6
 
+_SINE = [(-1) ** n / math.factorial(2 * n + 1) for n in range(7)]
 _EXP = (1, 1, 0.499999934, 0.166665205, 0.0416683901, 0.00836873551, 0.00138145443)
 _ERF_ABOVE = (1.12837915, 0.190406942, 0.0527487911, 0.0037656387, 2.84883445e-4, 2.05008665e-6)
 _ERF_BELOW = (1, 0.5020765, 0.114109313, 0.01496926, 0.00116254121, 3.80917462e-5)
@@ -73,6 +77,17 @@ def _saturating(x: Value, limit: float, above: Sequence[float], below: Sequence[
     f, square = x.function, x * x
     inside = _clamp(x * _polynomial(square, above) / _polynomial(square, below), -1, 1)
     return f.select(square >= limit * limit, f.intrinsic("copysign", 1, x), inside)
+
+
+def sine(x: Value, half_turns: float = 0) -> Value:
+    """Of `x + half_turns * pi`, for `x` up to `SINE_LIMIT`."""
+    wide = x.convert("fpext", "double")
+    nearest = x.function.intrinsic("rint", fma(wide, 1 / math.pi, half_turns))
+    turns = nearest - half_turns
+    rest = fma(turns, -_PI_LOW, fma(turns, -_PI_HIGH, wide)).convert("fptrunc", "float")
+    sign = (nearest.convert("fptrunc", "float") + _ROUNDER).convert("bitcast", "i32") << 31
+    bits = (rest * _polynomial(rest * rest, _SINE)).convert("bitcast", "i32")
+    return x.function.binary("xor", bits, sign).convert("bitcast", "float")
 
 
 FUNCTIONS: dict[str, Callable[[Value], Value]] = {

@@ -114,8 +114,7 @@ class Block:
 
     def _pack_panel(self, current: Pass, panel: Value, home: Value) -> None:
         f, product, right = self.f, self.product, self.product.right
-        nest = Nest(right)
-        lane = nest.best_lane([product.channel, product.column]) or product.column
+        nest, lane = Nest(right), product.right_lane
 
         def pack_tap(scope: Scope, tap: Value) -> None:
             with f.loop(*current.channels) as channel:

@@ -76,6 +76,16 @@ class Product:
         return results > _CACHED_RESULTS and depth <= _SHALLOW
 
     @property
+    def right_lane(self) -> Axis:
+        """The axis along which the right operand is best read."""
+        return Nest(self.right).best_lane([self.channel, self.column]) or self.column
+
+    def is_dot_products(self, *, is_packed: bool) -> bool:
+        """Whether it is a matrix by a vector, and would spend most of its time packing."""
+        is_one_row = self.row_count == 1 and not is_packed and self.right_lane is self.channel
+        return (is_one_row or self.column_count == 1) and self.node.detail[0].group is None
+
+    @property
     def right_element(self) -> Element | None:
         """Where the right operand is read, if it is nothing but a load."""
         node = self.right.args[0] if self.right.kind == "cast" else self.right

@@ -133,3 +133,17 @@ def test_tiles_of_every_width(columns, options):
         more=rows[1:],
         **options,
     )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_products_by_a_vector(dtype, options):
+    def function(b, matrix, row, image):
+        filter = normal(1, 21, 3, 3).astype(dtype)
+        return (
+            b(ops.BatchMatMulV2, row, matrix, adj_x2=True),
+            b(ops.Relu, b(ops.BatchMatMulV2, matrix, normal(75, 1).astype(dtype))),
+            b(ops.Conv2D, image, filter, normal(1).astype(dtype), pads=(1, 1, 1, 1)),
+        )
+
+    arrays = normal(2, 37, 75), normal(1, 75), normal(2, 21, 9, 20)
+    assert_native_matches(function, *(array.astype(dtype) for array in arrays), **options)

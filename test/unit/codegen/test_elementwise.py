@@ -49,6 +49,10 @@ def test_formulas(family, dtype):
         (ops.Log, np.log, np.geomspace(1e-44, 3e38, 20001)),
         (ops.Log1p, np.log1p, np.geomspace(1e-20, 1e20, 20001)),
         (ops.Tanh, np.tanh, np.geomspace(1e-20, 30, 20001)),
+        (ops.Sin, np.sin, np.geomspace(1e-20, 1e12, 20001)),
+        (ops.Sin, np.sin, np.arange(-300_000, 300_000, 7) * np.pi / 2),
+        (ops.Cos, np.cos, -np.geomspace(1e-3, 1e12, 20001)),
+        (ops.Cos, np.cos, np.arange(-300_000, 300_000, 7) * np.pi / 2),
         (ops.Erf, np.vectorize(math.erf), np.linspace(-6, 6, 20001)),
     ],
 )

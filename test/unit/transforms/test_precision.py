@@ -77,6 +77,8 @@ def test_native_kernels_round_each_op_once(mode, dtype):
     everything = {"white-list": {"to-add": [op.kind() for op in OP_MODELS]}}
     results = run(every_op, x, y, precision=mode, modify_mixlist=everything)
     given = {key: rounded(value, dtype) for key, value in {"x": x, "y": y, **constants}.items()}
+    if dtype is BF16:
+        given["b"] = BIAS
     for actual, (keys, _, model) in zip(results, OP_MODELS.values(), strict=True):
         assert_same_rounding(actual, model(*map(given.get, keys)), dtype)
 

@@ -198,10 +198,12 @@ class PadV3(AscendOp):
         fill = x.dtype.type(0) if constant_values is None else constant_values.flat[0]
         return np.pad(x, margins.clip(0), constant_values=fill)[crops]
 
-    def _folded_back(self, index: Index, size: Dim) -> Index:
+    def _folded_back(self, index: Index, size: Dim, margin: Dim) -> Index:
         place, last = index_value(index), index_value(size - 1)
         if self.mode == "edge":
             return Index.of(formula.clamp(place, 0, last))
+        if self.mode == "reflect" and dims.provably_le(margin, size - 1):  # without dividing
+            return Index.of(last - abs(last - abs(place)))
         period = {"reflect": 2 * size - 2, "symmetric": 2 * size, "wrap": size}[self.mode]
         length = index_value(dims.maximum(period, 1))
         place = (place % length + length) % length
@@ -217,7 +219,8 @@ class PadV3(AscendOp):
             for axis in padded:
                 dropped = dims.maximum(-margins[axis][0], 0)
                 left = _left(self.x.type.shape[axis], *margins[axis])
-                source[axis] = self._folded_back(source[axis] - dropped, left) + dropped
+                widest = dims.maximum(*margins[axis])
+                source[axis] = self._folded_back(source[axis] - dropped, left, widest) + dropped
             return read(self.x, tuple(source))
         fill = formula.constant(0, self.x.type.dtype)
         if self.constant_values is not None:

@@ -41,6 +41,8 @@ from ge_mlir.dialects.ascend.rules import (
 from ge_mlir.dialects.fields import Attr
 from ge_mlir.dialects.kinds import BOOL, DTYPE, INT
 
+_BOXES_PER_BATCH = 128
+
 
 def _comparable(x: Array) -> Array:
     return x.astype(DType.of(x.dtype).arithmetic.numpy, copy=False)
@@ -143,7 +145,10 @@ class TopKV2(AscendOp):
             return np.broadcast_to(np.arange(length), rows.shape)
         cut = -count if self.largest else count - 1
         last = np.partition(rows, cut)[..., cut, None]
-        most = length - (rows < last if self.largest else rows > last).sum(-1).min()
+        is_listed = ~(rows < last if self.largest else rows > last)
+        if np.count_nonzero(is_listed) * length == count * rows.size:  # nothing ties
+            return np.reshape(np.flatnonzero(is_listed) % length, (*rows.shape[:-1], count))
+        most = is_listed.sum(-1).max()
         if self.largest:
             return np.sort(np.argpartition(rows, -most)[..., -most:])
         return np.sort(np.argpartition(rows, most - 1)[..., :most])
@@ -244,22 +249,36 @@ class NonMaxSuppression(AscendOp):
         first, second = np.split(_comparable(boxes), 2, axis=-1)
         if self.center_point_box:
             first, second = first - second / 2, first + second / 2
-        low, high, chosen = np.minimum(first, second), np.maximum(first, second), []
+        corners, chosen = np.dstack((np.minimum(first, second), np.maximum(first, second))), []
         for image, label in np.ndindex(scores.shape[:2]):
             row = _comparable(scores[image, label])
             ranked = np.arange(len(row)) if least is None else np.flatnonzero(row > least.flat[0])
             ranked = ranked[np.argsort(-row[ranked], stable=True)]
-            kept = _suppress(low[image], high[image], ranked, most.flat[0], overlap.flat[0])
+            kept = _suppress(corners[image].T, ranked, most.flat[0], overlap.flat[0])
             chosen += [(image, label, box) for box in kept]
         return np.array(chosen, np.int64).reshape(-1, 3)
 
 
-def _suppress(low: Array, high: Array, ranked: Array, most: int, overlap: float) -> list[int]:
+def _overlaps(first: Array, second: Array, limit: float) -> Array:
+    """For each pair of boxes, which are columns of low y, low x, high y and high x."""
+    a, b = first[:, :, None], second[:, None]
+    height, width = (np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])).clip(0)
+    areas, shared = [(box[2] - box[0]) * (box[3] - box[1]) for box in (a, b)], height * width
+    return np.asarray(shared / (areas[0] + areas[1] - shared) > limit)
+
+
+def _suppress(boxes: Array, ranked: Array, most: int, limit: float) -> list[int]:
+    """A batch at a time, as the best few often fill the result."""
     kept: list[int] = []
-    while len(ranked) and len(kept) < most:
-        best, lows, highs = ranked[0], low[ranked], high[ranked]
-        kept.append(best)
-        areas = (highs - lows).prod(-1)
-        shared = (np.minimum(highs, high[best]) - np.maximum(lows, low[best])).clip(0).prod(-1)
-        ranked = ranked[1:][~(shared / (areas + areas[0] - shared) > overlap)[1:]]
+    for start in range(0, len(ranked), _BOXES_PER_BATCH):
+        batch = ranked[start : start + _BOXES_PER_BATCH]
+        batch = batch[~_overlaps(boxes.take(kept, 1), boxes.take(batch, 1), limit).any(0)]
+        clashes = _overlaps(boxes.take(batch, 1), boxes.take(batch, 1), limit)
+        is_dropped = np.zeros(len(batch), bool)
+        for number, box in enumerate(batch.tolist()):
+            if len(kept) >= most:
+                return kept
+            if not is_dropped[number]:
+                kept.append(box)
+                is_dropped |= clashes[number]
     return kept

@@ -66,3 +66,13 @@ def test_layers():
     check("MaxPool", [X], kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1)
     check("BatchNormalization", [X], [*(normal(5, seed=s) for s in range(3)), normal(5) ** 2])
     check("LayerNormalization", [X], [normal(7), normal(7, seed=1)])
+
+
+@pytest.mark.parametrize("most", [0, 5, 130, 1000])
+def test_suppression_of_many_boxes(most):
+    corners = 30 * normal(2, 700, 2)
+    fed = {"boxes": np.dstack([corners, corners + 9 * normal(2, 700, 2, seed=1)])}
+    fed["scores"] = normal(2, 3, 700)
+    limits = {"most": np.array([most]), "overlap": np.float32([0.1]), "least": np.float32([-1])}
+    node = make_node("NonMaxSuppression", [*fed, *limits], ["y"])
+    assert_matches_oracle(model_of([node], fed, limits), fed)
