@@ -16,6 +16,7 @@ from ge_mlir.core.dims import Dim
 from ge_mlir.dialects.ascend.formula import Axis, Scalar
 
 _CACHED_RESULTS, _SHALLOW = 128 << 10, 256
+_NARROW = 128
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,9 @@ class Product:
 
     def is_dot_products(self, *, is_packed: bool) -> bool:
         """Whether it is a matrix by a vector, and would spend most of its time packing."""
-        is_one_row = self.row_count == 1 and not is_packed and self.right_lane is self.channel
+        is_narrow = dims.provably_le(self.column_count, _NARROW)
+        streams_well = is_narrow or self.right_lane is self.channel
+        is_one_row = self.row_count == 1 and not is_packed and streams_well
         return (is_one_row or self.column_count == 1) and self.node.detail[0].group is None
 
     @property

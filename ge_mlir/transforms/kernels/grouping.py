@@ -164,7 +164,8 @@ class Grouping:
             if self.classes[op] not in ("view", "elementwise", "join"):
                 beside.append(op)
             if isinstance(op, ops.BatchMatMulV2) and ATTENTION in kinds and op not in scores:
-                chain = scores_of(op)
+                # One query's scores are small, and its products are faster without packing.
+                chain = scores_of(op) if op.y.type.shape[-2] != 1 else ()
                 if all(self.classes.get(link, "view") != "view" for link in chain):
                     scores.update(chain)
             for number, value in enumerate(op.tensors):

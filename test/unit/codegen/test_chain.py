@@ -68,7 +68,7 @@ def test_a_row_beyond_the_scratch_memory_names_a_cure_that_works():
         weights = b(ops.SoftmaxV2, b(ops.BatchMatMulV2, q, k, adj_x2=True))
         return b(ops.BatchMatMulV2, weights, k)
 
-    inputs, cure = (normal(1, 2), normal(1_000_000, 2)), "fuse_attention_kernel:off"
+    inputs, cure = (normal(2, 2), normal(1_000_000, 2)), "fuse_attention_kernel:off"
     with pytest.raises(ge.GeError, match=cure):
         assert_native_matches(attention, *inputs)
     # Over a million terms, NumPy's own f32 product drifts too far to be the judge.

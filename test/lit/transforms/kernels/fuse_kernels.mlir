@@ -131,6 +131,19 @@ ascend.Graph (%q: !ascend.tensor<[4, 4], f32>, %k: !ascend.tensor<[4, 4], f32>, 
 
 // -----
 
+// One query, as in decoding.
+// CHECK-LABEL: ascend.Graph
+// CHECK-NOT: ascend.Fused
+// CHECK: ascend.NetOutput
+ascend.Graph (%q: !ascend.tensor<[1, 4], f32>, %k: !ascend.tensor<[4, 4], f32>, %v: !ascend.tensor<[4, 4], f32>) {
+  %0 = ascend.BatchMatMulV2(%q, %k) : !ascend.tensor<[1, 4], f32>
+  %1 = ascend.SoftmaxV2(%0) : !ascend.tensor<[1, 4], f32>
+  %2 = ascend.BatchMatMulV2(%1, %v) : !ascend.tensor<[1, 4], f32>
+  ascend.NetOutput(%2)
+}
+
+// -----
+
 // The weights are an output.
 // CHECK-LABEL: ascend.Graph
 // CHECK: ascend.Yield
