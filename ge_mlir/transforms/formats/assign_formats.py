@@ -59,6 +59,9 @@ def _keeps_blocks_whole(op: AscendOp) -> bool:
             return op.axis != 1 or all(part.type.shape[1] % C0 == 0 for part in op.x[:-1])
         case ops.GatherV2():
             return op.indices.type.rank == 1 and constant_axis(op.axis, 4) != 1
+        case ops.StridedSliceV2():
+            cuts = op.cuts()
+            return cuts is not None and cuts[1].step == 1 and cuts[1].start % C0 == 0
         case ops.DepthToSpace():
             return op.mode == "DCR" and op.y.type.shape[1] % C0 == 0
         case ops.PadV3():

@@ -171,6 +171,24 @@ def float_division(op: ops.Div, b: Rewriter) -> Value | None:
     return b(ops.RealDiv, op.x1, op.x2) if op.y.type.dtype.is_float else None
 
 
+@pattern(ops.DepthToSpace)
+def shuffle_filters(op: ops.DepthToSpace, b: Rewriter) -> Value | None:
+    """CRD to DCR, which moves whole blocks of channels, by reordering the filters before it."""
+    conv = sole_producer(op.x, ops.Conv2D)
+    if op.mode != "CRD" or conv is None or conv.groups != 1 or not is_plain(conv):
+        return None
+    if not producer(conv.filter, ops.Const):
+        return b.decline()
+
+    def reordered(value: Value) -> Value:
+        squares = b.reshape(value, [op.y.type.shape[1], op.block_size**2, *value.type.shape[1:]])
+        swapped = b.transpose(squares, [1, 0, *range(2, squares.type.rank)])
+        return b.reshape(swapped, value.type.shape)
+
+    image = b.remake(conv, filter=reordered(conv.filter), bias=conv.bias and reordered(conv.bias))
+    return b.remake(op, x=image.y, mode="DCR").y
+
+
 @dataclass(frozen=True)
 class Canonicalize(PatternPass):
     """Removes ops that do nothing, merges pairs of views and casts, and unifies spellings."""
@@ -194,4 +212,5 @@ class Canonicalize(PatternPass):
         power_to_arithmetic,
         product_to_square,
         float_division,
+        shuffle_filters,
     )

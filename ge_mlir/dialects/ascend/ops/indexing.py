@@ -71,6 +71,7 @@ def cut(size: Dim, begin: Dim, end: Dim, step: int) -> Cut:
 class StridedSliceV2(AscendOp):
     """`x[begin:end:strides]` along each of `axes`, as in Python."""
 
+    formats = (Format.ND, Format.NC1HWC0)
     fusion = "view"
     moves_elements = True
     x = operand()

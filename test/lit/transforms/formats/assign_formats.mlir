@@ -22,7 +22,26 @@ ascend.Graph (%x: !ascend.tensor<[1, 8, 4, 4], f32>) {
 
 // Without a convolution there is no reason to block an image.
 // CHECK-NOT: ascend.TransData
+// CHECK: ascend.NetOutput
 ascend.Graph (%x: !ascend.tensor<[1, 8, 4, 4], f32>) {
   %y = ascend.Relu(%x) : !ascend.tensor<[1, 8, 4, 4], f32>
   ascend.NetOutput(%y)
+}
+
+// -----
+
+// A slice stays blocked if it starts at a block.
+// CHECK: ascend.Conv2D
+// CHECK: ascend.StridedSliceV2(%a{{.*}} NCHW as NC1HWC0>
+// CHECK-NEXT: ascend.TransData(%a) {dst_format = "ND"}
+// CHECK-NEXT: ascend.StridedSliceV2{{.*}} f32>
+ascend.Graph (%x: !ascend.tensor<[1, 8, 4, 4], f32>) {
+  %w = ascend.Const {value = random<0>} : !ascend.tensor<[40, 8, 1, 1], f32>
+  %one = ascend.Const {value = [1]} : !ascend.tensor<[1], i64>
+  %block = ascend.Const {value = [16]} : !ascend.tensor<[1], i64>
+  %end = ascend.Const {value = [36]} : !ascend.tensor<[1], i64>
+  %a = ascend.Conv2D(%x, %w) : !ascend.tensor<[1, 40, 4, 4], f32>
+  %b = ascend.StridedSliceV2(%a, %block, %end, %one) : !ascend.tensor<[1, 20, 4, 4], f32>
+  %c = ascend.StridedSliceV2(%a, %one, %end, %one) : !ascend.tensor<[1, 35, 4, 4], f32>
+  ascend.NetOutput(%b, %c)
 }

@@ -250,3 +250,17 @@ ascend.Graph (%x: !ascend.tensor<[4], i32>, %y: !ascend.tensor<[4], i32>) {
   %3 = ascend.Div(%x, %y) : !ascend.tensor<[4], i32>
   ascend.NetOutput(%1, %2, %3)
 }
+
+// -----
+
+// CHECK-LABEL: ascend.Graph
+// CHECK: value = [0.0, 4.0, 1.0, 5.0, 2.0, 6.0, 3.0, 7.0]
+// CHECK-NEXT: ascend.Conv2D
+// CHECK-NEXT: ascend.DepthToSpace({{.*}}) {block_size = 2} :
+ascend.Graph (%x: !ascend.tensor<[1, 3, 5, 5], f32>) {
+  %w = ascend.Const {value = random<0>} : !ascend.tensor<[8, 3, 1, 1], f32>
+  %b = ascend.Const {value = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]} : !ascend.tensor<[8], f32>
+  %0 = ascend.Conv2D(%x, %w, %b) : !ascend.tensor<[1, 8, 5, 5], f32>
+  %1 = ascend.DepthToSpace(%0) {block_size = 2, mode = "CRD"} : !ascend.tensor<[1, 2, 10, 10], f32>
+  ascend.NetOutput(%1)
+}
