@@ -73,6 +73,12 @@ def is_about(value: Value, number: float) -> bool:
     return is_close(constant_scalar(value), number, value.type.dtype)
 
 
+def suits_fp16(magnitudes: Array) -> bool:
+    """Whether fp16 holds all with its full precision. Any float model may be run in it."""
+    limits = np.finfo(np.float16)
+    return bool(((limits.smallest_normal <= magnitudes) & (magnitudes <= limits.max)).all())
+
+
 def offset_by(value: Value | None, number: float) -> Value | None:
     """`x`, if `value` is `x + number`."""
     pairs = either_order(producer(value, ops.Add))

@@ -19,6 +19,7 @@ from ge_mlir.transforms.matching import (
     is_plain,
     producer,
     sole_user,
+    suits_fp16,
 )
 from ge_mlir.transforms.passes import FusionPass
 
@@ -69,7 +70,8 @@ def scaled_weight(weight: Value, scale: Array, axis: int, b: Rewriter) -> Value 
     with np.errstate(all="ignore"):
         scaled = (array.astype(factors.dtype, copy=False) * factors).astype(dtype.numpy, copy=False)
     release_pages(array)
-    return b.constant(spilled(scaled)) if np.isfinite(scaled).all() else None
+    largest = np.maximum(scaled.max(initial=0), -scaled.min(initial=0))
+    return b.constant(spilled(scaled)) if suits_fp16(largest) else None
 
 
 def is_worth_scaling(matrix: Value) -> bool:
@@ -101,6 +103,9 @@ def _into_product(op: Product, affine: _Affine, b: Rewriter) -> Value | None:
         bias = bias * affine.scale
     if op.bias is not None or affine.shift.any():
         total = (bias + affine.shift.astype(bias.dtype)).astype(type.dtype.numpy)
+        # Adding a large number and taking it away again is how some models round.
+        if type.dtype.is_float and abs(bias).max(initial=0) / 256 > abs(total).max(initial=0):
+            return None
         changes["bias"] = b.constant(np.broadcast_to(total, (channels,)).copy())
     return b.remake(op, **changes).y
 

@@ -13,7 +13,7 @@ from ge_mlir.dialects.ascend import Value, ops
 from ge_mlir.dialects.ascend.folding import constant_array, constant_scalar
 from ge_mlir.dialects.ascend.ops.elementwise import Elementwise
 from ge_mlir.transforms.driver import Rewriter, pattern
-from ge_mlir.transforms.matching import either_order, producer, sole_producer
+from ge_mlir.transforms.matching import either_order, producer, sole_producer, suits_fp16
 from ge_mlir.transforms.passes import PatternPass
 
 _NEUTRAL: dict[type[ops.Binary], float] = {
@@ -94,6 +94,11 @@ def _with_constant(op: ops.Binary | None) -> tuple[Value, Array] | None:
     return next(((x, array) for x, array in pairs if array is not None), None)
 
 
+def _keeps_digits(first: Array, second: Array, both: Array) -> bool:
+    """`x + 1 + 1e-8` must not become 0, and `x + 2**23 - 2**23` is how some models round."""
+    return bool((np.isfinite(both) & (abs(first) / 8 <= np.minimum(abs(second), abs(both)))).all())
+
+
 @pattern(ops.Add, ops.Mul)
 def combine_constants(op: ops.Binary, b: Rewriter) -> Value | None:
     outer = _with_constant(op)
@@ -106,9 +111,8 @@ def combine_constants(op: ops.Binary, b: Rewriter) -> Value | None:
     with np.errstate(all="ignore"):
         both = np.asarray(first + second if isinstance(op, ops.Add) else first * second)
         if op.y.type.dtype.is_float:
-            # Adding a large number and taking it away again is how some models round.
-            is_kept = abs(first) <= abs(both) * 256 if isinstance(op, ops.Add) else both != 0
-            if not (is_kept & np.isfinite(both)).all():
+            is_add = isinstance(op, ops.Add)
+            if not (_keeps_digits(first, second, both) if is_add else suits_fp16(abs(both))):
                 return b.decline()
     return _if_same_type(b(type(op), x, b.constant(both, op.y.type.dtype)), op)
 

@@ -164,3 +164,22 @@ ascend.Graph (%x: !ascend.tensor<[2, 2], f32>) {
   %12 = ascend.Mul(%10, %11) : !ascend.tensor<[2, 2], f32>
   ascend.NetOutput(%3, %7, %8, %12)
 }
+
+// -----
+
+// The scaled weights would be too small for fp16, and the second bias rounds on purpose.
+// CHECK-LABEL: ascend.Graph
+// CHECK: ascend.Mul
+// CHECK: ascend.Sub
+ascend.Graph (%x: !ascend.tensor<[3, 2], f16>, %y: !ascend.tensor<[3, 2], f32>) {
+  %0 = ascend.Const {value = [0.01, 0.02, 0.03, 0.04]} : !ascend.tensor<[2, 2], f16>
+  %1 = ascend.BatchMatMulV2(%x, %0) : !ascend.tensor<[3, 2], f16>
+  %2 = ascend.Const {value = 1.0e-04} : !ascend.tensor<[], f16>
+  %3 = ascend.Mul(%1, %2) : !ascend.tensor<[3, 2], f16>
+  %4 = ascend.Const {value = [1.0, 2.0, 3.0, 4.0]} : !ascend.tensor<[2, 2], f32>
+  %5 = ascend.BatchMatMulV2(%y, %4) : !ascend.tensor<[3, 2], f32>
+  %6 = ascend.Const {value = 1.2582912e+07} : !ascend.tensor<[], f32>
+  %7 = ascend.Add(%5, %6) : !ascend.tensor<[3, 2], f32>
+  %8 = ascend.Sub(%7, %6) : !ascend.tensor<[3, 2], f32>
+  ascend.NetOutput(%3, %8)
+}

@@ -168,3 +168,36 @@ ascend.Graph (%x: !ascend.tensor<[2], f32>, %y: !ascend.tensor<[2], f32>) {
   %3 = ascend.AddN(%x, %y, %x) : !ascend.tensor<[2], f32>
   ascend.NetOutput(%2, %3)
 }
+
+// -----
+
+// The sum would lose the epsilon, and the product is too small for fp16.
+// CHECK-LABEL: ascend.Graph
+// CHECK: ascend.Add
+// CHECK: ascend.Add
+// CHECK: ascend.Mul
+// CHECK: ascend.Mul
+ascend.Graph (%x: !ascend.tensor<[2], f32>) {
+  %0 = ascend.Const {value = 1.0} : !ascend.tensor<[], f32>
+  %1 = ascend.Add(%x, %0) : !ascend.tensor<[2], f32>
+  %2 = ascend.Const {value = 1.0e-08} : !ascend.tensor<[], f32>
+  %3 = ascend.Add(%1, %2) : !ascend.tensor<[2], f32>
+  %4 = ascend.Const {value = 1.0e-03} : !ascend.tensor<[], f32>
+  %5 = ascend.Mul(%x, %4) : !ascend.tensor<[2], f32>
+  %6 = ascend.Mul(%5, %4) : !ascend.tensor<[2], f32>
+  ascend.NetOutput(%3, %6)
+}
+
+// -----
+
+// CHECK-LABEL: ascend.Graph
+// CHECK-NEXT: value = 2.5
+// CHECK-NEXT: ascend.Add(%x
+// CHECK-NEXT: ascend.NetOutput
+ascend.Graph (%x: !ascend.tensor<[2], f32>) {
+  %0 = ascend.Const {value = 2.0} : !ascend.tensor<[], f32>
+  %1 = ascend.Add(%x, %0) : !ascend.tensor<[2], f32>
+  %2 = ascend.Const {value = 0.5} : !ascend.tensor<[], f32>
+  %3 = ascend.Add(%1, %2) : !ascend.tensor<[2], f32>
+  ascend.NetOutput(%3)
+}
