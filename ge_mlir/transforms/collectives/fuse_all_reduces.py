@@ -12,9 +12,8 @@ from ge_mlir.dialects.ascend.ops.structure import graph_in
 from ge_mlir.dialects.locations import merged_location
 from ge_mlir.transforms.collectives.overlap_collectives import delay_users
 from ge_mlir.transforms.driver import blocks_in, erase
+from ge_mlir.transforms.lowering.zero_copy import MAX_PARTS
 from ge_mlir.transforms.passes import Compilation, Pass
-
-_MAX_PARTS = 64  # as many as `ge-zero-copy` lets their producers write in place
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class FuseAllReduces(Pass):
         if not isinstance(op, ops.HcomAllReduce):
             return op.is_pure
         size = dims.total(member.x.type.byte_size for member in (*bucket, op))
-        has_room = len(bucket) < _MAX_PARTS and dims.provably_le(size, self.max_bytes)
+        has_room = len(bucket) < MAX_PARTS and dims.provably_le(size, self.max_bytes)
         return has_room and _kind(op) == _kind(bucket[0])
 
 

@@ -21,7 +21,8 @@ from ge_mlir.transforms.lowering.shared_state import opened
 from ge_mlir.transforms.lowering.touches import Touch, Touches, control_blocks
 from ge_mlir.transforms.passes import Compilation, Pass
 
-_MAX_PARTS = 64
+MAX_PARTS = 64
+"""Of a concatenation whose producers write in place."""
 _MAX_TOUCHES_OF_A_PART = 256
 
 
@@ -61,7 +62,7 @@ def _contiguous_parts(kernel: Kernel) -> list[int]:
         s[:axis] == (1,) * axis and s[axis + 1 :] == whole.shape[axis + 1 :] for s in shapes
     )
     numbers = [part.index for part in concat.x if isinstance(part, BlockArgument)]
-    return numbers if is_aligned and alike and len(numbers) == len(shapes) <= _MAX_PARTS else []
+    return numbers if is_aligned and alike and len(numbers) == len(shapes) <= MAX_PARTS else []
 
 
 def _copy_parts(launch: Launch, parts: list[int], block: Block) -> None:
