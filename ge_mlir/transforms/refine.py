@@ -10,11 +10,13 @@ from xdsl.dialects.builtin import UNKNOWN_LOC
 from xdsl.ir import Block, SSAValue
 from xdsl.rewriter import Rewriter as IRRewriter
 
+from ge_mlir.analysis.evaluate import is_true
 from ge_mlir.core import dims
 from ge_mlir.core.dims import Dim
 from ge_mlir.core.errors import GeError, unsupported
 from ge_mlir.dialects.ascend import AscendOp, Builder, TensorType, Value, ops
 from ge_mlir.dialects.ascend.base import MAX_KNOWN_ELEMENTS, Literal, is_unknown, substituted
+from ge_mlir.dialects.ascend.folding import constant_array
 from ge_mlir.dialects.ascend.ops.structure import arguments
 from ge_mlir.dialects.locations import describe
 from ge_mlir.transforms.driver import erase, erase_dead
@@ -33,6 +35,24 @@ class Expansion(NamedTuple):
 
 
 Expander: TypeAlias = Callable[[AscendOp], Expansion | None]
+
+
+def _truth_of(condition: Value) -> bool | None:
+    if condition.type.rank == 0:
+        array = constant_array(condition)
+        return None if array is None else is_true(array)
+    size = condition.type.size
+    return False if size == 0 else True if dims.provably_le(1, size) else None
+
+
+def taken_branch(op: AscendOp) -> Expansion | None:
+    if isinstance(op, ops.If) and (truth := _truth_of(op.cond)) is not None:
+        return Expansion(op.regions[0 if truth else 1].block, op.inputs, {})
+    if isinstance(op, ops.Case) and (array := constant_array(op.branch_index)) is not None:
+        index = int(array.flat[0])
+        region = op.regions[index if 0 <= index < len(op.regions) else -1]
+        return Expansion(region.block, op.inputs, {})
+    return None
 
 
 def has_runtime_symbols(graph: ops.Graph) -> bool:
@@ -68,8 +88,15 @@ class Refiner:
             return
         if isinstance(op, ops.Branching):
             _copy_constants_in(op)
-        for region in op.regions:
-            self._visit_block(region.block)
+        try:
+            for region in op.regions:
+                self._visit_block(region.block)
+        except GeError:
+            # A branch need only suit the sizes for which it is taken.
+            if (expansion := taken_branch(op)) is None:
+                raise
+            self._expand(op, expansion)
+            return
         try:
             for value, inferred in zip(op.outputs, op.inferred_types()):
                 self._learn(value, inferred)
