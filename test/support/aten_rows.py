@@ -320,6 +320,11 @@ IMAGES = {
     "batch_norm": lambda x: (batch_norm(x, True), batch_norm(x, False), F.instance_norm(x)),
 }
 PLANES = {
+    "nearest in f32": lambda x: F.interpolate(x[..., :6], (3, 74)),
+    "kept sizes": lambda x: [
+        F.interpolate(x, scale_factor=(1.1, 2.1), mode=m)
+        for m in ("nearest", "bilinear", "bicubic")
+    ],
     "cubic": lambda x: F.interpolate(x, (9, 4), mode="bicubic"),
     "antialias": lambda x: [
         F.interpolate(x, (3, 4), mode=m, antialias=True) for m in ("bilinear", "bicubic")

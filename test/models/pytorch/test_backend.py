@@ -185,6 +185,16 @@ def test_ops_without_converters_run_in_eager_with_one_warning():
     assert "aten.sin" not in str(warning.message)
 
 
+def test_forms_that_a_converter_lacks_run_in_eager():
+    def function(x):
+        smooth = nn.functional.interpolate(x, 4, None, "bilinear", True, antialias=True)
+        return smooth, nn.functional.avg_pool2d((x * 9).long(), 2)
+
+    x = torch.rand(1, 2, 9, 7)
+    with pytest.warns(ge.GeWarning, match="align_corners.*integers"):
+        assert_matches(torch.compile(function, backend="ge")(x), function(x))
+
+
 def test_strict_refuses_them():
     with pytest.raises(BackendCompilerFailed, match=r"aten\.lgamma") as failure:
         compiled(spectrum)(torch.ones(4))

@@ -6,11 +6,12 @@ from typing import Any
 
 from ge_mlir.core import dims
 from ge_mlir.core.dims import Dim
+from ge_mlir.core.dtypes import DType
 from ge_mlir.core.errors import unsupported
 from ge_mlir.dialects.ascend import Value, ops
 from ge_mlir.frontends.layers import convolution, pooling, resize, sampling
 from ge_mlir.frontends.layers.tensors import iota
-from ge_mlir.frontends.layers.terms import Term
+from ge_mlir.frontends.layers.terms import Term, count_to
 from ge_mlir.frontends.layers.windows import Window
 from ge_mlir.frontends.pytorch.table import AtenBuilder, converts
 
@@ -102,6 +103,8 @@ def _max_pool(
 def _avg_pool(
     spatial: int, b: AtenBuilder, x: Value, kernel: Sequence[Dim], stride: Sequence[Dim], *rest: Any
 ) -> Value:
+    if not b.dtype.is_float:
+        raise unsupported("integers")
     padding, ceil, count_padding, divisor = rest
     x, taps = _batched(b, x, spatial), _each(kernel, spatial)
     window = _window(spatial, stride or kernel, padding)
@@ -144,15 +147,23 @@ for _n in (2, 3):
     converts(f"adaptive_max_pool{_n}d")(partial(_adaptive_max_pool, _n))
 
 
-def _resized(b: AtenBuilder, x: Value, factors: Sequence[float] | None, **how: Any) -> Value:
-    axes = range(2, x.type.rank)
-    scales = dict(zip(axes, factors)) if factors else None
-    return resize.resize(b, x, {axis: b.shape[axis] for axis in axes}, scales=scales, **how)
-
-
 @converts("upsample_nearest1d.vec upsample_nearest2d.vec upsample_nearest3d.vec")
 def nearest(b: AtenBuilder, x: Value, sizes: Any, factors: Sequence[float] | None) -> Value:
-    return _resized(b, x, factors, mode="nearest", coordinates="asymmetric", rounding="floor")
+    """PyTorch multiplies by a step in f32, whose rounding decides between two pixels."""
+    y = Term(b, x)
+    # Its kernel for small images ignores a factor that keeps or doubles the size.
+    is_small = x.type.rank == 4 and dims.provably_le(dims.total(b.shape[2:]), 128)
+    for axis in range(x.type.rank - 1, 1, -1):
+        size, count = x.type.shape[axis], b.shape[axis]
+        factor = factors[axis - 2] if factors else 1
+        if factor != 1 and not (is_small and count in (size, 2 * size)):
+            step = Term(b, b.constant(1 / factor, DType.F32))
+        elif count == size:
+            continue
+        else:
+            step = Term(b, b.tensor(size, DType.F32)) / count
+        y = y.take((count_to(b, count, DType.F32) * step).to(DType.I32).minimum(size - 1), axis)
+    return y.value
 
 
 def _interpolated(
@@ -160,9 +171,14 @@ def _interpolated(
 ) -> Value:
     if not b.dtype.is_float:
         raise unsupported("integers")
-    if align_corners:
-        return _resized(b, x, None, coordinates="align_corners", **how)
-    return _resized(b, x, factors, coordinates="half_pixel", **how)
+    if align_corners and "antialias" in how:
+        raise unsupported("antialiasing with align_corners")
+    counts = dict(enumerate(b.shape[2:], 2))
+    scales = dict(enumerate(factors, 2)) if factors and not align_corners else {}
+    if how == {"mode": "linear"}:  # it copies along an axis that keeps its size
+        scales = {axis: by for axis, by in scales.items() if counts[axis] != x.type.shape[axis]}
+    coordinates = "align_corners" if align_corners else "half_pixel"
+    return resize.resize(b, x, counts, coordinates=coordinates, scales=scales, **how)
 
 
 _ANTIALIASED = {"antialias": True, "exclude_outside": True}
