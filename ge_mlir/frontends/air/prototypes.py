@@ -1,6 +1,8 @@
 """Where GE's op prototypes differ from the ascend ops of the same names."""
 
-EXTENSIONS = frozenset(("Dims", "Fused", "Function", "Depend", "Unique", "NonMaxSuppression"))
+EXTENSIONS = frozenset(
+    ("Dims", "Fused", "Function", "Depend", "Require", "Unique", "NonMaxSuppression")
+)
 """The ops that GE does not have, or has with another meaning."""
 
 EXTENSION_ATTRIBUTES = {

@@ -11,6 +11,7 @@ from ge_mlir.core.errors import GeError, quote_names
 from ge_mlir.dialects.ascend import Builder, Value
 from ge_mlir.dialects.ascend.ops.structure import graph_in
 from ge_mlir.frontends.inputs import InputSymbols
+from ge_mlir.frontends.onnx.forks import Forks
 from ge_mlir.frontends.onnx.functions import domain_of, opsets_in
 from ge_mlir.frontends.onnx.node import Item, tensor
 from ge_mlir.frontends.onnx.reader import Tensors, dtype_of
@@ -27,7 +28,9 @@ def import_model(proto: onnx.ModelProto, tensors: Tensors, request: Request) -> 
     if not (outputs or request.targets):
         raise GeError("the graph has no outputs")
     functions = {(domain_of(f), f.name, f.overload): f for f in proto.functions}
-    model, initializers = Model(b, tensors, functions), initializers_of(graph)
+    types = {info.name: info.type.tensor_type for info in graph.output}
+    ranks = {name: len(type.shape.dim) for name, type in types.items() if type.HasField("shape")}
+    model, initializers = Model(b, tensors, functions, Forks(b), ranks), initializers_of(graph)
     scope = Scope(
         model, opsets_in(proto.opset_import), initializers=initializers, declared=graph.value_info
     )
@@ -47,7 +50,8 @@ def import_model(proto: onnx.ModelProto, tensors: Tensors, request: Request) -> 
     results = scope.run(
         graph.node, [*_tensor_names(graph, outputs), *_outputs_of_targets(graph, request)], refused
     )
-    return b.finish({str(name): _output(name, item) for name, item in zip(outputs, results)})
+    module = b.finish({str(name): _output(name, item) for name, item in zip(outputs, results)})
+    return module.clone() if model.forks.count else module
 
 
 def _declared_type(

@@ -17,13 +17,14 @@ from ge_mlir.core.limits import check_nesting, check_nodes
 from ge_mlir.dialects.ascend import Builder
 from ge_mlir.dialects.ascend.rules import require
 from ge_mlir.frontends.nodes import Problems, dependency_order
+from ge_mlir.frontends.onnx.forks import Forks, RanksDiffer
 from ge_mlir.frontends.onnx.functions import (
     domain_of,
     function_schema,
     opsets_in,
     standard_function,
 )
-from ge_mlir.frontends.onnx.node import Item, Narrow, Node, UseFunction, converts
+from ge_mlir.frontends.onnx.node import Item, Narrow, Node, UseFunction, converts, tensor
 from ge_mlir.frontends.onnx.reader import Tensors, dtype_of, elements_of, holder_of
 
 
@@ -58,6 +59,8 @@ class Model:
     builder: Builder
     tensors: Tensors
     functions: Mapping[tuple[str, str, str], onnx.FunctionProto]
+    forks: Forks
+    output_ranks: Mapping[str, int]
     converted: int = 0
 
 
@@ -94,20 +97,42 @@ class Scope:
         problems, declared = Problems(), {info.name: info.type for info in self.declared}
         for name, what in refused.items():
             problems.add(name, what)
+        fork = None
         try:
             for node in self._needed(nodes, wanted, refused):
-                self._attempt(node, problems)
+                try:
+                    self._attempt(node, problems)
+                except RanksDiffer:
+                    fork = fork or node
                 for name in declared.keys() & node.output:
-                    if name not in self.items:
+                    if name not in self.items and not fork:
                         self._stand_in(name, declared[name].tensor_type)
         except GeError:
             problems.raise_any()  # a stand-in may be the cause
             raise
         problems.raise_any()
+        if fork:
+            self._fork(fork, nodes, [name for name in wanted if name not in self])
         return [self[name] for name in wanted]
 
+    def _fork(self, branch: NodeProto, nodes: Sequence[NodeProto], wanted: Sequence[str]) -> None:
+        """Convert what is left, all of which waits for an If whose branches differ in rank."""
+        b, condition = self.model.builder, tensor(self[branch.input[0]])
+
+        def rest(truth: bool) -> list[Item]:
+            known = b.full([1] * condition.type.rank, truth, condition.type.dtype)
+            inner = replace(self, items=self.items | {branch.input[0]: known}, declared=())
+            return inner.run(nodes, wanted)
+
+        ranks = [self.model.output_ranks.get(name) for name in wanted]
+        with b.named(self._name(branch)):
+            self.items.update(zip(wanted, self.model.forks.take(condition, rest, ranks)))
+
+    def _name(self, node: NodeProto) -> str:
+        return self.caller or self.prefix + name_of(node)
+
     def _attempt(self, node: NodeProto, problems: Problems) -> None:
-        name, domain = self.caller or self.prefix + name_of(node), domain_of(node)
+        name, domain = self._name(node), domain_of(node)
         op_type = f"{domain}.{node.op_type}" if domain else str(node.op_type)
         is_known = op_type in converts or self._local_function(node)
         if not (is_known or function_schema(node, self.opsets)):
@@ -180,7 +205,7 @@ class Scope:
             inner = replace(self, prefix=f"{name}/")
             results = inner._call(function, proto, inputs)
         else:
-            attributes = {a.name: self._attribute(a) for a in proto.attribute}
+            attributes = {a.name: self._attribute(a, op_type) for a in proto.attribute}
             node = Node(proto.op_type, inputs, attributes, self.opsets.get("", 1), used)
             results = self._standard(node, proto, op_type, name)
         if len(results) < used:
@@ -232,17 +257,25 @@ class Scope:
         )
         return inner.run(graph.node, [info.name for info in graph.output])
 
+    def _loop_body(self, graph: onnx.GraphProto, inputs: Sequence[Item]) -> list[Item]:
+        """It may take the turn's number and the condition as vectors of one."""
+        b, given = self.model.builder, list(inputs)
+        for place, info in enumerate(graph.input[:2]):
+            if len(info.type.tensor_type.shape.dim) == 1:
+                given[place] = b.reshape(tensor(given[place]), [1])
+        return self._subgraph(graph, given)
+
     def _constant(self, tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Item:
         value = self.model.builder.constant(self.model.tensors.array(tensor))
         code = elements_of(tensor).data_type
         return Narrow(value, code) if holder_of(code) else value
 
-    def _attribute(self, attribute: AttributeProto) -> Any:
+    def _attribute(self, attribute: AttributeProto, op_type: str) -> Any:
         value = onnx.helper.get_attribute_value(attribute)
         if isinstance(value, onnx.TensorProto | onnx.SparseTensorProto):
             return self._constant(value)
         if isinstance(value, onnx.GraphProto):
-            return partial(self._subgraph, value)
+            return partial(self._loop_body if op_type == "Loop" else self._subgraph, value)
         if attribute.type == AttributeProto.STRINGS:
             return [text.decode(errors="replace") for text in value]
         return value.decode(errors="replace") if isinstance(value, bytes) else value

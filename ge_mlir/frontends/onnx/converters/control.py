@@ -12,6 +12,7 @@ from ge_mlir.dialects.ascend.folding import constant_scalar
 from ge_mlir.dialects.ascend.rules import dims_of, require
 from ge_mlir.frontends.layers import control, tensors
 from ge_mlir.frontends.nodes import Problems
+from ge_mlir.frontends.onnx.forks import RanksDiffer
 from ge_mlir.frontends.onnx.node import Appended, Item, Node, Stacked, Subgraph, converts, tensor
 from ge_mlir.frontends.support import UnsupportedOps
 
@@ -32,7 +33,7 @@ def branch(node: Node, b: Builder) -> Sequence[Item]:
     otherwise: Subgraph = node.get("else_branch")
     if (known := constant_scalar(node[0])) is not None:
         return then(()) if known else otherwise(())
-    problems = Problems()
+    problems, ranks = Problems(), list[list[int]]()
 
     def build(graph: Subgraph) -> list[Value]:
         """What is unsupported in the first branch is reported along with that in the second."""
@@ -42,9 +43,13 @@ def branch(node: Node, b: Builder) -> Sequence[Item]:
         except UnsupportedOps as error:
             for problem in error.problems:
                 problems.add(*problem)
+        values = _tensors(results)
+        ranks.append([value.type.rank for value in values])
         if graph is otherwise:
             problems.raise_any()
-        return _tensors(results)
+            if any(first != second for first, second in zip(*ranks)):
+                raise RanksDiffer
+        return values
 
     return control.branch(b, node[0], lambda: build(then), lambda: build(otherwise))
 

@@ -5,6 +5,7 @@ from functools import reduce
 from ge_mlir.core.dtypes import DType
 from ge_mlir.dialects.ascend import AscendOp, Builder, Value, ops
 from ge_mlir.dialects.ascend.base import OPS
+from ge_mlir.frontends.layers.terms import Term
 from ge_mlir.frontends.onnx.node import Node, converts
 from ge_mlir.frontends.onnx.reader import dtype_of
 
@@ -34,7 +35,6 @@ _BINARY: dict[str, type[AscendOp]] = {
 }
 _VARIADIC: dict[str, type[AscendOp]] = {
     "Sum": ops.Add,
-    "Mean": ops.Add,
     "Max": ops.Maximum,
     "Min": ops.Minimum,
 }
@@ -60,8 +60,13 @@ def binary(node: Node, b: Builder) -> Value:
 
 @converts(*_VARIADIC)
 def variadic(node: Node, b: Builder) -> Value:
-    result = reduce(lambda x, y: b(_VARIADIC[node.op_type], x, y), node.values)
-    return b(ops.Div, result, len(node.inputs)) if node.op_type == "Mean" else result
+    return reduce(lambda x, y: b(_VARIADIC[node.op_type], x, y), node.values)
+
+
+@converts("Mean")
+def mean(node: Node, b: Builder) -> Value:
+    total = reduce(Term.__add__, (Term(b, x).widened() for x in node.values))
+    return (total / len(node.inputs)).to(node[0].type.dtype).value
 
 
 @converts("Pow")

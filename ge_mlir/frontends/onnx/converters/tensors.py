@@ -129,8 +129,13 @@ def split(node: Node, b: Builder) -> list[Value]:
 
 @converts("Slice")
 def strided_slice(node: Node, b: Builder) -> Value:
-    bounds = (node.either(name, i) for i, name in enumerate(("starts", "ends", "axes", "steps"), 1))
-    return b(ops.StridedSliceV2, node[0], *bounds)
+    names = ("starts", "ends", "axes", "steps")
+    starts, ends, axes, steps = (node.listed(name, i) for i, name in enumerate(names, 1))
+    if isinstance(ends, list) and isinstance(steps, list):
+        # ONNX Runtime takes the largest integer for "to the end" when going backwards too.
+        pairs = zip(ends, steps, strict=True)
+        ends = [-end if step < 0 and end in (2**31 - 1, 2**63 - 1) else end for end, step in pairs]
+    return b(ops.StridedSliceV2, node[0], starts, ends, axes, steps)
 
 
 @converts("Pad")

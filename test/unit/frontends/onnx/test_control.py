@@ -40,8 +40,53 @@ def test_a_branch_on_a_known_size_is_chosen_at_once():
                    else_branch = b () => (float[?, ?] q) { q = Identity(x) }>
     }"""
     assert "If" not in str(check(text, [normal(3, 1)]))
-    with pytest.raises(ge.GeError, match="rank depends on the branch"):
-        ge.compile(parsed(text.replace("[N, 1]", "[N, M]")))
+
+
+def squeezing(x, y):
+    """As PyTorch writes `y = x.squeeze(1)`."""
+    return f"""
+        {y}_size = Shape<start = 1, end = 2>({x})
+        {y}_is_1 = Equal({y}_size, one)
+        {y} = If({y}_is_1) <then_branch = a () => ({y}_p) {{ {y}_p = Squeeze({x}, one) }},
+                            else_branch = b () => ({y}_q) {{ {y}_q = Identity({x}) }}>
+    """
+
+
+def after_squeeze(result, nodes):
+    return f"""g (float[N, M] x) => ({result} y) <int64[1] one = {{1}}, int64[1] rest = {{-1}}> {{
+        {squeezing("x", "s")} {nodes}
+    }}"""
+
+
+def test_branches_of_different_ranks_that_meet_again():
+    text = after_squeeze("float[?]", "t = Softmax(s) y = Reshape(t, rest)")
+    check(text, [normal(3, 1)], [normal(3, 4)])
+
+
+@pytest.mark.parametrize(
+    ("result", "nodes", "kept", "refused"),
+    [
+        ("float[?]", "y = Tanh(s)", (3, 1), (3, 4)),
+        ("float[?, ?]", "y = Tanh(s)", (3, 4), (3, 1)),
+        ("float[]", "y = Transpose<perm = [1, 0]>(s)", (3, 4), (3, 1)),
+    ],
+)
+def test_otherwise_the_branch_that_suits_the_model_is_required(result, nodes, kept, refused):
+    model = check(after_squeeze(result, nodes), [normal(*kept)])
+    # The sizes of a squeeze are checked before anything runs.
+    error = r"node 's_p'.*\[3, 4\] to \[3\]" if kept == (3, 1) else "node 's'.*input_shape"
+    with pytest.raises(ge.GeError, match=error):
+        model.run([normal(*refused)])
+    graph = ge.load(parsed(after_squeeze(result, nodes)))
+    assert not ge.compile(graph, input_shape={"x": kept}).summary.reference_kernels
+
+
+def test_many_such_branches_in_a_row():
+    layers = (
+        f"v{n} = Unsqueeze(s{n or ''}, one) u{n} = Mul(v{n}, x) {squeezing(f'u{n}', f's{n + 1}')}"
+        for n in range(24)
+    )
+    check(after_squeeze("float[?]", f"{' '.join(layers)} y = Abs(s24)"), [normal(3, 1)])
 
 
 def test_a_loop_that_ends_early_and_grows_a_value():
@@ -187,3 +232,28 @@ def test_a_recurrent_layer_over_a_length_from_data():
         y = RNN<hidden_size = 1>(kept, w, w)
     }"""
     check(text, (normal(4, 1, 1), [True, False, True, True]))
+
+
+def test_a_branch_need_not_suit_sizes_that_do_not_take_it():
+    source = parsed("""g (float[N, 4] x) => (float[?] y)
+        <int64[1] zero = {0}, int64[1] one = {1}, int64[1] four = {4}> {
+        size = Shape<end = 1>(x)
+        c = Equal(size, one)
+        y = If(c) <then_branch = a () => (float[?] p) { p = Reshape(x, four) },
+                   else_branch = b () => (float[?] q) { q = ReduceSum<keepdims = 0>(x, zero) }>
+    }""")
+    inputs = {"x": normal(3, 4)}
+    for options in ({"input_shape": "x:3,4"}, {"dynamic_batch_size": "1,3"}):
+        model = ge.compile(ge.load(source), **options)
+        assert_close(model.run(inputs)["y"], oracle(source, inputs)[0])
+    assert ge.report(source, inputs).ready
+
+
+def test_a_loop_that_counts_its_turns_in_a_vector():
+    text = """g (float[3, 2] x) => (float[?, ?, ?] y) <int64[1] n = {3}, bool[1] go = {1}> {
+        y = Loop(n, go) <body = b (int64[1] i, bool[1] c) => (bool[1] more, float[?, ?] row) {
+            more = Identity(c)
+            row = Gather(x, i)
+        }>
+    }"""
+    check(text, [normal(3, 2)])

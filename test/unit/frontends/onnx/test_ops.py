@@ -54,7 +54,12 @@ def test_pad(mode):
 
 def test_slice():
     check("Slice", [X], [[-1, 1], [-(2**63), 2**63 - 1], [3, 1], [-2, 3]])
+    check("Slice", [X], [[-2, -1], [2**31 - 1, 2**63 - 1], [3, 1], [-2, -1]])
     check("Slice", [X], opset=9, starts=[1], ends=[-1], axes=[2])
+
+
+def test_a_mean_whose_sum_fp16_cannot_hold():
+    check("Mean", [np.float16([6e4, 1]), np.float16([5e4, 2])])
 
 
 def test_layers():

@@ -1,0 +1,24 @@
+"""Checks, at run time, of what an importer had to assume."""
+
+from ge_mlir.core.dtypes import Array, DType
+from ge_mlir.dialects.ascend.base import AscendOp, TensorType, ascend_op, operand
+from ge_mlir.dialects.ascend.rules import require
+from ge_mlir.dialects.fields import Attr
+from ge_mlir.dialects.kinds import STRING
+
+
+@ascend_op
+class Require(AscendOp):
+    """An extension: `condition`. Unless that is true, the run fails with `message`."""
+
+    op_traits = ()
+    condition = operand()
+    message = Attr(STRING)
+
+    def infer(self) -> TensorType:
+        require(self.condition.type.dtype is DType.BOOL, "the condition must be bool")
+        return self.condition.type
+
+    def compute(self, condition: Array) -> Array:
+        require(condition.all(), self.message)
+        return condition
