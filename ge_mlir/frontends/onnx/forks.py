@@ -18,8 +18,9 @@ from ge_mlir.frontends.layers import control
 from ge_mlir.frontends.onnx.node import Item, tensor
 
 _MAX_COPIED_OPS = 200
-# Forks nest, so the ways to try would double with each.
-_MAX_COPIES, _MAX_RETRIES, _MAX_DEPTH = 16, 128, 100
+# Forks nest, so the ways would double with each. A second way is a copy if the first one suits.
+_MAX_COPIES, _MAX_RETRIES = 16, 128
+_MAX_DEPTH = 100
 _MESSAGE = (
     "these inputs take a branch that gives another rank than the model was imported with; "
     "import it with their sizes in input_shape"
@@ -85,7 +86,7 @@ class Forks:
             branches = (lambda way=way: list(map(tensor, way.placed(b))) for way in ways)
             return list(control.branch(b, condition, *branches))
         way = max(ways, key=lambda way: way.has_ranks(ranks))
-        b(ops.Require, condition if way.truth else b(ops.LogicalNot, condition), message=_MESSAGE)
+        _require(b, condition, way.truth)
         return way.placed(b)
 
     def _tries_again(self, ways: list[_Way], ranks: Sequence[int | None]) -> bool:
@@ -111,3 +112,9 @@ class Forks:
             while (op := block.last_op) and op is not last:
                 made.append(block.detach_op(op))
             made.reverse()
+
+
+def _require(b: Builder, condition: Value, truth: bool) -> None:
+    """In a branch, it costs a good run no turn on the AI CPU, and goes once sizes are fixed."""
+    branches = [lambda: [b.constant(True)], lambda: [b(ops.Require, False, message=_MESSAGE)]]
+    control.branch(b, condition, *(branches if truth else reversed(branches)))

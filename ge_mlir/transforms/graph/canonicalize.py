@@ -33,11 +33,6 @@ def drop_empty_pad(op: ops.PadV3, b: Rewriter) -> Value | None:
     return op.x if margins is not None and all(margin == (0, 0) for margin in margins) else None
 
 
-@pattern(ops.Require)
-def drop_met_requirement(op: ops.Require, b: Rewriter) -> Value | None:
-    return op.condition if constant_scalar(op.condition) else None
-
-
 @pattern(ops.ConcatV2)
 def drop_empty_parts(op: ops.ConcatV2, b: Rewriter) -> Value | None:
     axis = op.axis
@@ -204,7 +199,6 @@ class Canonicalize(PatternPass):
         drop_unchanged,
         drop_whole_slice,
         drop_empty_pad,
-        drop_met_requirement,
         drop_empty_parts,
         merge_reshapes,
         merge_transposes,

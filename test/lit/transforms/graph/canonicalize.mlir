@@ -264,15 +264,3 @@ ascend.Graph (%x: !ascend.tensor<[1, 3, 5, 5], f32>) {
   %1 = ascend.DepthToSpace(%0) {block_size = 2, mode = "CRD"} : !ascend.tensor<[1, 2, 10, 10], f32>
   ascend.NetOutput(%1)
 }
-
-// -----
-
-// CHECK-LABEL: ascend.Graph
-// CHECK-NEXT: ascend.Require(%c)
-// CHECK-NEXT: ascend.NetOutput
-ascend.Graph (%c: !ascend.tensor<[], bool>) {
-  %0 = ascend.Const {value = true} : !ascend.tensor<[], bool>
-  %1 = ascend.Require(%0) {message = "met"} : !ascend.tensor<[], bool>
-  %2 = ascend.Require(%c) {message = "open"} : !ascend.tensor<[], bool>
-  ascend.NetOutput(%c)
-}

@@ -79,6 +79,7 @@ def test_otherwise_the_branch_that_suits_the_model_is_required(result, nodes, ke
         model.run([normal(*refused)])
     graph = ge.load(parsed(after_squeeze(result, nodes)))
     assert not ge.compile(graph, input_shape={"x": kept}).summary.reference_kernels
+    ge.compile(graph, check_passes=True)
 
 
 def test_many_such_branches_in_a_row():
