@@ -12,6 +12,7 @@ from ge_mlir.core.dims import Dim
 from ge_mlir.core.dtypes import Array, DType
 from ge_mlir.dialects.ascend.formula import MATH_FUNCTIONS, Scalar, nodes
 
+_MAX_REPEATED_CHARACTERS = 160
 _ERF_STEPS, _ERF_LIMIT = 256, 6
 _ERF_KNOTS = np.arange(_ERF_STEPS * _ERF_LIMIT + 1) / _ERF_STEPS
 _ERF_VALUES = np.array([math.erf(knot) for knot in _ERF_KNOTS])
@@ -89,6 +90,13 @@ class Undecided(Exception):
     """A formula has no symbolic value."""
 
 
+def repeated(size: Dim) -> Dim:
+    """`size`, for an expression that names it twice. A chain of those would double with each."""
+    if len(str(size)) > _MAX_REPEATED_CHARACTERS:
+        raise Undecided
+    return size
+
+
 def _less_equal(a: Dim, b: Dim) -> int:
     if not (holds := dims.provably_le(a, b)) and not dims.provably_le(b + 1, a):
         raise Undecided
@@ -96,9 +104,12 @@ def _less_equal(a: Dim, b: Dim) -> int:
 
 
 def _quotient(a: Dim, b: Dim) -> Dim:
-    if not (dims.provably_le(0, a) and dims.provably_le(0, b)):
+    """Rounded towards zero."""
+    if not dims.provably_le(0, b):
         raise Undecided
-    return dims.floordiv(a, b)
+    if dims.provably_le(0, a):
+        return dims.floordiv(a, b)
+    return dims.maximum(dims.floordiv(repeated(a), b), dims.minimum(dims.ceildiv(a, b), 0))
 
 
 def _decided(value: Dim) -> bool:

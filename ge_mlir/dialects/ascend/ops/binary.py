@@ -1,11 +1,15 @@
 """Elementwise ops of several operands, which broadcast."""
 
+from collections.abc import Sequence
 from functools import reduce
 from typing import ClassVar
 
+from ge_mlir.core import dims
+from ge_mlir.core.dims import Dim
 from ge_mlir.core.dtypes import DType
 from ge_mlir.dialects.ascend.base import ascend_op, operand, variadic_operand
 from ge_mlir.dialects.ascend.formula import Scalar, call, clamp, maximum, minimum, select
+from ge_mlir.dialects.ascend.interpret import repeated
 from ge_mlir.dialects.ascend.ops.elementwise import FLOATS, TRUTHS, Elementwise
 from ge_mlir.dialects.ascend.rules import common_dtype, require
 
@@ -24,6 +28,11 @@ class Comparison(Binary):
 
 def _truncated_too_high(remainder: Scalar, divisor: Scalar) -> Scalar:
     return ~remainder.equals(0) & ((remainder < 0) ^ (divisor < 0))
+
+
+def _divides_as_sizes(op: Binary, sizes: Sequence[Dim]) -> bool:
+    """Sizes round down by themselves, where the formula would have to know the dividend's sign."""
+    return op.x1.type.dtype in (DType.I32, DType.I64) and dims.provably_le(0, sizes[1])
 
 
 @ascend_op
@@ -81,6 +90,10 @@ class FloorDiv(Binary):
             return call("floor", a / b)
         return a / b - _truncated_too_high(a % b, b).to(a.dtype)
 
+    def on_sizes(self, sizes: Sequence[Dim]) -> Dim:
+        a, b = sizes
+        return a // b if _divides_as_sizes(self, sizes) else super().on_sizes(sizes)
+
 
 @ascend_op
 class Mod(Binary):
@@ -97,6 +110,12 @@ class FloorMod(Binary):
     def formula(self, a: Scalar, b: Scalar) -> Scalar:
         remainder = a % b
         return select(_truncated_too_high(remainder, b), remainder + b, remainder)
+
+    def on_sizes(self, sizes: Sequence[Dim]) -> Dim:
+        a, b = sizes
+        if not _divides_as_sizes(self, sizes):
+            return super().on_sizes(sizes)
+        return repeated(a) % b * dims.minimum(b, 1)  # dividing by 0 leaves 0
 
 
 @ascend_op

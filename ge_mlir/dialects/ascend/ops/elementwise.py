@@ -1,10 +1,11 @@
 """The base of ops that state one scalar formula, from which everything else about them follows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 import numpy as np
 
+from ge_mlir.core.dims import Dim
 from ge_mlir.core.dtypes import Array, DType
 from ge_mlir.core.formats import Format
 from ge_mlir.dialects.ascend import interpret
@@ -63,14 +64,18 @@ class Elementwise(AscendOp):
         result = interpret.on_arrays(self.applied(leaves), dict(zip(leaves, arrays)))
         return np.broadcast_to(result, np.broadcast_shapes(*(array.shape for array in arrays)))
 
+    def on_sizes(self, sizes: Sequence[Dim]) -> Dim:
+        """One element of the result, from one of each operand. May raise `Undecided`."""
+        leaves = self._leaves()
+        return interpret.on_dims(self.applied(leaves), dict(zip(leaves, sizes)))
+
     def known_elements(self) -> Array | None:
         args = [sizes for value in self.tensors if (sizes := known_sizes(value)) is not None]
         if len(args) != len(self.tensors):
             return None
-        leaves = self._leaves()
-        root, together = self.applied(leaves), np.broadcast(*args)
+        together = np.broadcast(*args)
         try:
-            elements = [interpret.on_dims(root, dict(zip(leaves, sizes))) for sizes in together]
+            elements = [self.on_sizes(sizes) for sizes in together]
         except interpret.Undecided:
             return None
         return np.array(elements, object).reshape(together.shape)
