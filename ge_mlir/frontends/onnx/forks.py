@@ -116,5 +116,5 @@ class Forks:
 
 def _require(b: Builder, condition: Value, truth: bool) -> None:
     """In a branch, it costs a good run no turn on the AI CPU, and goes once sizes are fixed."""
-    branches = [lambda: [b.constant(True)], lambda: [b(ops.Require, False, message=_MESSAGE)]]
-    control.branch(b, condition, *(branches if truth else reversed(branches)))
+    is_met = condition if truth else b(ops.LogicalNot, condition)
+    control.branch(b, is_met, lambda: [is_met], lambda: [b(ops.Require, is_met, message=_MESSAGE)])

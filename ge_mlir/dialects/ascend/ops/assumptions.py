@@ -1,7 +1,8 @@
-"""Checks, at run time, of what an importer had to assume."""
+"""Checks of what an importer had to assume."""
 
 from ge_mlir.core.dtypes import Array, DType
 from ge_mlir.dialects.ascend.base import AscendOp, TensorType, ascend_op, operand
+from ge_mlir.dialects.ascend.folding import constant_scalar
 from ge_mlir.dialects.ascend.rules import require
 from ge_mlir.dialects.fields import Attr
 from ge_mlir.dialects.kinds import STRING
@@ -9,7 +10,7 @@ from ge_mlir.dialects.kinds import STRING
 
 @ascend_op
 class Require(AscendOp):
-    """An extension: `condition`. Unless that is true, the run fails with `message`."""
+    """An extension: `condition`. If that is false, compiling or running fails with `message`."""
 
     op_traits = ()
     condition = operand()
@@ -17,6 +18,7 @@ class Require(AscendOp):
 
     def infer(self) -> TensorType:
         require(self.condition.type.dtype is DType.BOOL, "the condition must be bool")
+        require(constant_scalar(self.condition) != 0, self.message)
         return self.condition.type
 
     def compute(self, condition: Array) -> Array:

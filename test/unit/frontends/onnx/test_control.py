@@ -79,6 +79,8 @@ def test_otherwise_the_branch_that_suits_the_model_is_required(result, nodes, ke
         model.run([normal(*refused)])
     graph = ge.load(parsed(after_squeeze(result, nodes)))
     assert not ge.compile(graph, input_shape={"x": kept}).summary.reference_kernels
+    with pytest.raises(ge.GeError, match=r"node 's'.*another rank.*input_shape"):
+        ge.compile(graph, input_shape={"x": refused})
     ge.compile(graph, check_passes=True)
 
 
