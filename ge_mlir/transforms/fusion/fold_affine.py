@@ -71,7 +71,8 @@ def scaled_weight(weight: Value, scale: Array, axis: int, b: Rewriter) -> Value 
         scaled = (array.astype(factors.dtype, copy=False) * factors).astype(dtype.numpy, copy=False)
     release_pages(array)
     largest = np.maximum(scaled.max(initial=0), -scaled.min(initial=0))
-    return b.constant(spilled(scaled)) if suits_fp16(largest) else None
+    is_exactly_zero = largest == 0 and not scale.any()  # as a residual block's last norm starts
+    return b.constant(spilled(scaled)) if is_exactly_zero or suits_fp16(largest) else None
 
 
 def is_worth_scaling(matrix: Value) -> bool:

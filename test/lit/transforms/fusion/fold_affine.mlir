@@ -183,3 +183,18 @@ ascend.Graph (%x: !ascend.tensor<[3, 2], f16>, %y: !ascend.tensor<[3, 2], f32>) 
   %8 = ascend.Sub(%7, %6) : !ascend.tensor<[3, 2], f32>
   ascend.NetOutput(%3, %8)
 }
+
+// -----
+
+// A scale of zero loses no digits.
+// CHECK-LABEL: ascend.Graph
+// CHECK: ascend.Conv2D
+// CHECK-NEXT: ascend.NetOutput
+ascend.Graph (%x: !ascend.tensor<[1, 1, 2, 2], f32>) {
+  %0 = ascend.Const {value = [1.0, 2.0]} : !ascend.tensor<[2, 1, 1, 1], f32>
+  %1 = ascend.Conv2D(%x, %0) : !ascend.tensor<[1, 2, 2, 2], f32>
+  %2 = ascend.Const {value = [0.0, 0.0]} : !ascend.tensor<[2], f32>
+  %3 = ascend.Const {value = [1.0, 1.0]} : !ascend.tensor<[2], f32>
+  %4 = ascend.BNInfer(%1, %2, %3, %3, %3) {epsilon = 1.0} : !ascend.tensor<[1, 2, 2, 2], f32>
+  ascend.NetOutput(%4)
+}
