@@ -317,7 +317,13 @@ IMAGES = {
     ),
     "rms_norm": lambda x: (F.rms_norm(x, x.shape[2:]), F.rms_norm(x, x.shape[1:], x[0], 1e-3)),
     "group_norm": lambda x: F.group_norm(x, 2, weights(x, 4), weights(x, 4)),
-    "batch_norm": lambda x: (batch_norm(x, True), batch_norm(x, False), F.instance_norm(x)),
+    "batch_norm": lambda x: (batch_norm(x, True), batch_norm(x, False)),
+    "instance_norm": lambda x: (
+        F.instance_norm(x),
+        F.instance_norm(x, None, None, weights(x, 4), weights(x, 4) + 1, eps=0.1),
+        F.instance_norm(x, weights(x, 4), weights(x, 4) + 2, use_input_stats=False),
+    ),
+    "batch_norm alone": lambda x: F.batch_norm(x, None, None, training=True),
 }
 PLANES = {
     "nearest in f32": lambda x: F.interpolate(x[..., :6], (3, 74)),

@@ -45,7 +45,12 @@ def _is_unusual(x: Any, state: Any, weights: Any, has_biases: bool, depth: int, 
     return bool(dropout and training) or len(weights) != usual_count
 
 
+def _has_running_mean(x: Any, scale: Any, bias: Any, mean: Any, *rest: Any) -> bool:
+    return mean is not None
+
+
 _NEEDS_ITS_PARTS: dict[Any, Callable[..., bool]] = {
+    aten.instance_norm.default: _has_running_mean,
     aten.scaled_dot_product_attention.default: _has_dropout,
     **{getattr(aten, name).input: _is_unusual for name in ("lstm", "gru", "rnn_tanh", "rnn_relu")},
 }

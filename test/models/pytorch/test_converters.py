@@ -13,6 +13,7 @@ from support.aten_rows import GRADIENTS, weights
 from support.torch_checks import Function, assert_matches, compiled, exported, run
 from torch import bfloat16, float16, float32, float64, int32, int64, uint8
 
+from ge_mlir.frontends.pytorch import converters  # noqa: F401  (they register themselves)
 from ge_mlir.frontends.pytorch.table import CONVERTERS
 
 TABLES = {

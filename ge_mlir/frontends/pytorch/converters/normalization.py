@@ -65,6 +65,12 @@ def group_norm(b: AtenBuilder, x: Value, scale: Any, bias: Any, *rest: Any) -> l
     return [y, *_statistics(b, grouped, [2], epsilon)]
 
 
+@converts("instance_norm")
+def instance_norm(b: AtenBuilder, x: Value, scale: Any, bias: Any, *rest: Any) -> Value:
+    x, scale, bias = _alike(b, x, scale, bias)
+    return normalization.instance_norm(b, x, scale, bias, epsilon=rest[-2])
+
+
 def _batch_norm(
     b: AtenBuilder, x: Value, scale: Any, bias: Any, mean: Value, variance: Value, epsilon: float
 ) -> Value:
