@@ -30,6 +30,8 @@ def _transform(
     if is_to_real:  # each frequency but the first and the middle one stands for its mirror too
         weights = weights.where((inputs * 2 % length).equals(0), weights * 2)
     cos, sin = (angles.apply(op) * weights for op in (ops.Cos, ops.Sin))
+    # The sign of what rounding leaves of sin(pi) would decide the phase of the middle frequency.
+    sin = sin.like(0).where(turns.equals(0.5), sin)
     results = 1 if is_to_real else 2
     rows = [[cos.value, sin.value], [(-sin).value, cos.value]][: 1 if parts == 1 else 2]
     matrix = tensors.stack(b, [tensors.stack(b, row[:results], -1) for row in rows], 1)

@@ -81,3 +81,9 @@ def test_suppression_of_many_boxes(most):
     limits = {"most": np.array([most]), "overlap": np.float32([0.1]), "least": np.float32([-1])}
     node = make_node("NonMaxSuppression", [*fed, *limits], ["y"])
     assert_matches_oracle(model_of([node], fed, limits), fed)
+
+
+def test_the_first_and_the_middle_frequency_of_a_real_signal_are_real():
+    fed = {"x": normal(3, 20, 1)}
+    source = model_of([make_node("DFT", ["x"], ["y"], onesided=1)], fed)
+    assert not assert_matches_oracle(source, fed).run(fed)["y"][:, [0, 10], 1].any()
