@@ -87,11 +87,14 @@ def split(node: Node, b: Builder) -> list[Item]:
     if given is not None and given.type.rank:
         return [tensors.split(b, x, axis, tensors.sizes_in(b, given))]
     whole, part = x.type.shape[axis], 1 if given is None else node.sizes(1)[0]
+    is_kept = given is not None or node.get("keepdims", 1)
     if not isinstance(count := dims.ceildiv(whole, part), int):
-        raise unsupported("a sequence whose length varies")
+        if part != 1:
+            raise unsupported("a sequence whose length varies")
+        rows = tensors.move_axis(b, x, axis, 0)
+        return [Stacked(b.unsqueeze(rows, [axis + 1]) if is_kept else rows)]
     check_nodes(count)
     parts = [b.slice(x, axis, part * number, part * (number + 1)) for number in range(count)]
-    is_kept = given is not None or node.get("keepdims", 1)
     return [parts if is_kept else [b.squeeze(item, [axis]) for item in parts]]
 
 

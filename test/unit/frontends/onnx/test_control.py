@@ -260,3 +260,14 @@ def test_a_loop_that_counts_its_turns_in_a_vector():
         }>
     }"""
     check(text, [normal(3, 2)])
+
+
+@pytest.mark.parametrize("keepdims", [0, 1])
+def test_the_slices_along_a_dynamic_axis_as_a_sequence(keepdims):
+    text = f"""g (float[2, N] x) => (float[] y, float[] z, int64 n) <int64 last = {{-1}}> {{
+        columns = SplitToSequence<axis = 1, keepdims = {keepdims}>(x)
+        y = SequenceAt(columns, last)
+        z = ConcatFromSequence<axis = 0>(columns)
+        n = SequenceLength(columns)
+    }}"""
+    check(text, [normal(2, 3)], [normal(2, 1)])
