@@ -6,6 +6,7 @@ from ge_mlir.core.dtypes import DType
 from ge_mlir.dialects.ascend import AscendOp, Builder, Value, ops
 from ge_mlir.dialects.ascend.base import OPS
 from ge_mlir.frontends.layers.terms import Term
+from ge_mlir.frontends.onnx import float_sizes
 from ge_mlir.frontends.onnx.node import Node, converts
 from ge_mlir.frontends.onnx.reader import dtype_of
 
@@ -89,7 +90,9 @@ def where(node: Node, b: Builder) -> Value:
 
 @converts("Cast")
 def cast(node: Node, b: Builder) -> Value:
-    return b.cast(node.widened(0) or node[0], dtype_of(node.get("to")))
+    x, dtype = node.widened(0) or node[0], dtype_of(node.get("to"))
+    sizes = float_sizes.truncated(b, x) if dtype in (DType.I32, DType.I64) else None
+    return b.cast(sizes or x, dtype)
 
 
 @converts("BitCast")

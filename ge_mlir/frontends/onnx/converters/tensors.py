@@ -4,13 +4,12 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ge_mlir.core import dims
-from ge_mlir.core.dims import Dim
 from ge_mlir.core.dtypes import DType
 from ge_mlir.core.errors import unsupported
 from ge_mlir.dialects.ascend import Builder, Value, ops
-from ge_mlir.dialects.ascend.base import known_sizes
-from ge_mlir.dialects.ascend.folding import constant_array, constant_scalar
+from ge_mlir.dialects.ascend.folding import constant_array
 from ge_mlir.dialects.ascend.rules import (
+    common_dtype,
     length_of,
     normalize_axes,
     normalize_axis,
@@ -18,6 +17,7 @@ from ge_mlir.dialects.ascend.rules import (
 )
 from ge_mlir.frontends.layers import tensors
 from ge_mlir.frontends.layers.terms import Term, count_to
+from ge_mlir.frontends.onnx import float_sizes
 from ge_mlir.frontends.onnx.node import Item, Narrow, Node, converts, tensor
 
 _LITERALS = {
@@ -108,23 +108,12 @@ def tile(node: Node, b: Builder) -> Value:
     return b(ops.Tile, node[0], list(tensors.sizes_in(b, node[1])))
 
 
-def _whole_number(x: Value) -> Dim | None:
-    """What a float is, if it is a size or a whole number that f32 holds exactly."""
-    if isinstance(x.owner, ops.Cast) and (sizes := known_sizes(x.owner.x)) is not None:
-        return sizes.item()  # type: ignore[no-any-return]
-    number = constant_scalar(x)
-    return int(number) if number is not None and abs(number) <= 2**24 and number % 1 == 0 else None
-
-
 @converts("Range")
 def arange(node: Node, b: Builder) -> Value:
-    """Floats are counted in integers if they can be, so that the length follows from sizes."""
-    bounds, dtype = [node[0], node[1], node[2]], node[0].type.dtype
-    if dtype in (DType.F32, DType.F64) and all(x.type.size == 1 for x in bounds):
-        whole = [number for x in bounds if (number := _whole_number(x)) is not None]
-        if len(whole) == 3:
-            return b.cast(b(ops.Range, *(b.constant(n, DType.I64) for n in whole)), dtype)
-    return b(ops.Range, *bounds)
+    bounds = node[0], node[1], node[2]
+    if None in (integers := [float_sizes.whole(b, x) for x in bounds]):
+        return b(ops.Range, *bounds)
+    return b.cast(b(ops.Range, *integers), common_dtype(*bounds))
 
 
 @converts("Concat")
