@@ -33,6 +33,12 @@ def celu(b: Builder, x: Value, alpha: float) -> Value:
     return b(ops.Elu, x, alpha=alpha, input_scale=1 / alpha)
 
 
+def logit(b: Builder, x: Value, margin: float) -> Value:
+    """`x` is first kept `margin` away from 0 and 1, if that is positive."""
+    term = Term(b, x).clip(margin, 1 - margin) if margin > 0 else Term(b, x)
+    return (term / (1 - term)).apply(ops.Log).value
+
+
 PLAIN: dict[str, Callable[[Builder, Value], Value]] = {
     "fastgelu": lambda b, x: b(ops.Swish, x, scale=1.702),
     "logsigmoid": lambda b, x: b(ops.Neg, b(ops.Softplus, b(ops.Neg, x))),

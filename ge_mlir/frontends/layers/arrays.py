@@ -9,7 +9,7 @@ from ge_mlir.core.dims import Dim
 from ge_mlir.core.dtypes import DType
 from ge_mlir.dialects.ascend import AscendOp, Builder, Value, ops
 from ge_mlir.dialects.ascend.base import known_sizes
-from ge_mlir.dialects.ascend.rules import length_of
+from ge_mlir.dialects.ascend.rules import length_of, normalize_axis
 from ge_mlir.frontends.layers import tensors
 from ge_mlir.frontends.layers.layouts import pairs
 from ge_mlir.frontends.layers.operands import as_scalar, as_sizes, as_tensor
@@ -114,6 +114,52 @@ def squeeze(b: Builder, x: Value, axes: Sequence[int]) -> Value:
 def repeat(b: Builder, x: Value, times: Dim, axis: int) -> Value:
     """Each slice along `axis`, `times` times in a row."""
     return Term(b, x).take(count_to(b, x.type.shape[axis] * times) // times, axis).value
+
+
+def repeat_each(b: Builder, x: Value, times: Value, axis: int) -> Value:
+    """Slice `i` along `axis`, `times[i]` times in a row."""
+    counts = b(ops.BroadcastTo, b.cast(times, DType.I64), [x.type.shape[axis]])
+    places = count_to(b, as_sizes(b, b(ops.ReduceSum, counts, [0]))[0])
+    sources = b(ops.SearchSorted, b(ops.Cumsum, counts, 0), places.value, right=True)
+    return b(ops.GatherV2, x, sources, axis)
+
+
+def diagonal(b: Builder, x: Value, offset: int = 0, first: int = -2, second: int = -1) -> Value:
+    """That of the axes `first` and `second`, which becomes the last axis."""
+    axes = [normalize_axis(axis, x.type.rank) for axis in (first, second)]
+    x = b.transpose(x, [*(axis for axis in range(x.type.rank) if axis not in axes), *axes])
+    (*batch, rows, columns), top, left = x.type.shape, max(-offset, 0), max(offset, 0)
+    length = dims.maximum(dims.minimum(rows - top, columns - left), 0)
+    places = count_to(b, length) * (columns + 1) + (top * columns + left)
+    return Term(b, x).reshape([*batch, rows * columns]).take(places, -1).value
+
+
+def diagonal_matrix(b: Builder, x: Value, offset: int = 0, padding: Any = 0) -> Value:
+    """Square matrices, whose diagonal `offset` places right of the main is the last axis of `x`."""
+    rows = tensors.pad(b, x, {-1: (max(-offset, 0), max(offset, 0))})
+    places = count_to(b, rows.type.shape[-1])
+    is_diagonal = (places - places.unsqueeze(1)).equals(offset)
+    return Term(b, rows).unsqueeze(-1).where(is_diagonal, padding).value
+
+
+def random(b: Builder, is_uniform: bool, shape: Any, dtype: DType, *seeds: int) -> Value:
+    """From 0 to 1, or standard normal. The seeds do not give any framework's own numbers."""
+    seed = sum(part * 1_000_003**place for place, part in enumerate(reversed(seeds))) % 2**31
+    op = ops.RandomUniform if is_uniform else ops.RandomStandardNormal
+    return b(op, shape, dtype=dtype, seed=seed)
+
+
+def lerp(b: Builder, start: Value, end: Value, weight: Value) -> Value:
+    return ((Term(b, end) - start) * weight + start).value
+
+
+def is_close(b: Builder, x: Value, y: Value, rtol: float, atol: float, equal_nan: bool) -> Value:
+    """With `rtol`, any number is close to an infinite `y`."""
+    first, second = Term(b, x), Term(b, y)
+    close = (abs(first - second) <= abs(second) * rtol + atol) | first.equals(second)
+    if equal_nan:
+        close |= first.apply(ops.IsNan) & second.apply(ops.IsNan)
+    return close.value
 
 
 def meshgrid(b: Builder, vectors: Sequence[Value]) -> list[Value]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ge_mlir.core import dims
 from ge_mlir.core.dims import Dim
+from ge_mlir.core.dtypes import DType
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.rules import normalize_axis, require
 from ge_mlir.frontends.layers.pooling import avg_pool
@@ -15,6 +16,12 @@ def moments(b: Builder, x: Value, axes: Sequence[int]) -> tuple[Value, Value]:
     """The mean and the biased variance, with `axes` kept."""
     mean = b(ops.ReduceMean, x, list(axes), keep_dims=True)
     return mean, b(ops.ReduceMean, b(ops.SquaredDifference, x, mean), list(axes), keep_dims=True)
+
+
+def batch_statistics(b: Builder, x: Value, dtype: DType) -> list[Value]:
+    """The mean and the biased variance of each channel."""
+    axes = [0, *range(2, x.type.rank)]
+    return [b.squeeze(moment, axes) for moment in moments(b, b.cast(x, dtype), axes)]
 
 
 def layer_norm(

@@ -7,7 +7,7 @@ from ge_mlir.core import dims
 from ge_mlir.core.dims import Dim
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.rules import require
-from ge_mlir.frontends.layers.tensors import along
+from ge_mlir.frontends.layers.tensors import along, pad
 from ge_mlir.frontends.layers.terms import Term, count_to
 from ge_mlir.frontends.layers.windows import Window, tap_places
 
@@ -27,6 +27,15 @@ def avg_pool(
     count_padding: bool = False,
 ) -> Value:
     return _pool(b, ops.AvgPoolV2, x, kernel, window, ceil_mode=ceil, exclusive=not count_padding)
+
+
+def sum_pool(
+    b: Builder, x: Value, kernel: Sequence[int], window: Window, ceil: bool = False
+) -> Value:
+    slides = window.slides(x.type.shape[2:], kernel, ceil)
+    margins = {axis: (s.before, s.overhang) for axis, s in enumerate(slides, 2)}
+    mean = avg_pool(b, pad(b, x, margins), kernel, Window(window.strides, window.dilations))
+    return b(ops.Mul, mean, dims.product(kernel))
 
 
 def _pool(
@@ -65,6 +74,31 @@ def max_pool_indices(
     return flat.where(is_hit, dims.product(image)).reduce(ops.ReduceMin, taps).value
 
 
+def max_unpool(
+    b: Builder,
+    x: Value,
+    indices: Value,
+    kernel: Sequence[int],
+    strides: Sequence[int],
+    pads: Sequence[int],
+    stated: Sequence[Dim],
+) -> Value:
+    """Zeros, with `x` at the places that `max_pool_indices` gave.
+
+    Where `stated` has no positive size, the image is as large as the pool's windows reach.
+    """
+    batch, channels, *pooled = x.type.shape
+    sides = zip(pooled, kernel, strides, pads, stated or [0] * len(pooled))
+    image = [
+        (stops - 1) * stride + taps - 2 * margin if dims.provably_le(size, 0) else size
+        for stops, taps, stride, margin, size in sides
+    ]
+    places, values = (b.reshape(v, [batch, channels, dims.product(pooled)]) for v in (indices, x))
+    zeros = b.full([batch, channels, dims.product(image)], 0, x.type.dtype)
+    y = b(ops.ScatterElements, zeros, places, values, axis=2)
+    return b.reshape(y, [batch, channels, *image])
+
+
 def adaptive_avg_pool(b: Builder, x: Value, sizes: Sequence[Dim]) -> Value:
     """Output `i` of `n` covers pixels `floor(i * size / n)` to `ceil((i + 1) * size / n)`."""
     return _adaptive(b, x, sizes, is_mean=True)
@@ -72,6 +106,26 @@ def adaptive_avg_pool(b: Builder, x: Value, sizes: Sequence[Dim]) -> Value:
 
 def adaptive_max_pool(b: Builder, x: Value, sizes: Sequence[Dim]) -> Value:
     return _adaptive(b, x, sizes, is_mean=False)
+
+
+def adaptive_max_pool_indices(b: Builder, x: Value, sizes: Sequence[Dim]) -> Value:
+    """Where in its channel's flattened image each window's first maximum is."""
+    image, rank = x.type.shape[2:], 2 * x.type.rank - 2
+    pixels, flat = Term(b, x), Term(b, b.constant(0))
+    for number, (size, count) in enumerate(zip(image, sizes, strict=True)):
+        axis, (places, _, end) = 2 + 2 * number, _adaptive_places(b, size, count)
+        pixels = pixels.take(places.minimum(end - 1), axis)
+        flat = flat * size + along(places.minimum(end - 1), axis, rank)
+    taps = range(3, rank, 2)
+    is_hit = pixels.equals(pixels.reduce(ops.ReduceMax, taps, keep=True))
+    return flat.where(is_hit, dims.product(image) - 1).reduce(ops.ReduceMin, taps).value
+
+
+def _adaptive_places(b: Builder, size: Dim, count: Dim) -> tuple[Term, Term, Term]:
+    """[stops, taps], with enough taps for the longest window; and where each starts and ends."""
+    stops = count_to(b, count).unsqueeze(1)
+    start, end = stops * size / count, ((stops + 1) * size + (count - 1)) / count
+    return start + count_to(b, dims.ceildiv(size, count) + 1), start, end
 
 
 def _adaptive(b: Builder, x: Value, sizes: Sequence[Dim], is_mean: bool) -> Value:
@@ -84,9 +138,9 @@ def _adaptive(b: Builder, x: Value, sizes: Sequence[Dim], is_mean: bool) -> Valu
         return (avg_pool if is_mean else max_pool)(b, x, kernel, Window(kernel))
     y = Term(b, x).widened()
     for axis, (size, count) in enumerate(zip(image, sizes), 2):
-        stops = count_to(b, count).unsqueeze(1)
-        start, end = stops * size / count, ((stops + 1) * size + (count - 1)) / count
-        places = start + count_to(b, dims.ceildiv(size, count) + 1)
+        if size == count:
+            continue
+        places, start, end = _adaptive_places(b, size, count)
         pixels = y.take(places.minimum(end - 1), axis)
         if is_mean:
             pixels = pixels.where(along(places < end, axis, rank + 1), 0)

@@ -43,11 +43,15 @@ def resize(
     antialias: bool = False,
     regions: Mapping[int, tuple[Number, Number]] | None = None,
     extrapolation: float = 0.0,
+    f32_step: bool = False,
+    subpixels: int = 0,
 ) -> Value:
     """Gives the axes in `sizes` those sizes. The options have the meanings of ONNX's Resize.
 
     `scales` replaces the ratio of the sizes in the mapping of coordinates. `regions` has the start
-    and end of the crop for `tf_crop_and_resize`, as fractions.
+    and end of the crop for `tf_crop_and_resize`, as fractions. With `f32_step`, positions are
+    multiples of a step in f32, as most frameworks' kernels have them. `subpixels` rounds them to
+    that many in a pixel, as kernels do that look their weights up in a table.
     """
     if mode != "nearest" and mode not in _RADII:
         raise unsupported(f"mode {mode!r}")
@@ -56,7 +60,7 @@ def resize(
     # The last axis goes first, as gathers along it cost most and the tensor usually grows.
     for key in sorted(sizes, key=lambda axis: -normalize_axis(axis, rank)):
         axis, scale = key % rank, (scales or {}).get(key)
-        line = _Line(b, x.type.shape[axis], sizes[key], scale, mode == "nearest")
+        line = _Line(b, x.type.shape[axis], sizes[key], scale, mode == "nearest", f32_step)
         is_cropped = coordinates == "tf_crop_and_resize"
         if line.is_unchanged and not is_cropped:
             continue
@@ -65,6 +69,8 @@ def resize(
             masks.append(along((places >= 0) & (places <= line.size - 1), axis, rank))
         else:
             places = line.places(coordinates)
+        if subpixels:
+            places = (places * subpixels).apply(ops.Round) / subpixels
         if mode == "nearest":
             y = y.take(line.nearest(places, rounding), axis)
         else:
@@ -91,23 +97,35 @@ class _Line:
     """One axis, which goes from `size` to `count` pixels."""
 
     def __init__(
-        self, b: Builder, size: Dim, count: Dim, scale: Number | None, is_nearest: bool
+        self,
+        b: Builder,
+        size: Dim,
+        count: Dim,
+        scale: Number | None,
+        is_nearest: bool,
+        f32_step: bool,
     ) -> None:
-        self.b, self.size, self.count = b, size, count
+        self.b, self.size, self.count, self.f32_step = b, size, count, f32_step
         if scale is not None and not isinstance(scale, int | float):
             scale = constant_scalar(scale) or scale
         self.is_unchanged = size == count and scale in (None, 1)
         # Frameworks apply a given scale in f32, and its rounding decides which pixel is nearest.
-        self.dtype = DType.F32 if is_nearest and scale is not None else DType.F64
+        self.dtype = DType.F32 if f32_step or (is_nearest and scale is not None) else DType.F64
         self.pixels = count_to(b, count, self.dtype)
-        self.numerator = self.number(count if scale is None else scale)
-        self.denominator = self.number(size if scale is None else 1)
+        self.ratio: tuple[Number | Dim, Dim] = (count, size) if scale is None else (scale, 1)
+        self.numerator, self.denominator = map(self.number, self.ratio)
 
     def number(self, value: Number | Dim) -> Term:
         return self.pixels.like(value).to(self.dtype)
 
+    def stretched(self, length: Term, new: Number | Dim, old: Number | Dim) -> Term:
+        if not self.f32_step:
+            return length * self.number(old) / self.number(new)
+        wide = self.pixels.to(DType.F64)
+        return length * (wide.like(old) / wide.like(new).to(DType.F64)).to(DType.F32)
+
     def unscaled(self, length: Term) -> Term:
-        return length * self.denominator / self.numerator
+        return self.stretched(length, *self.ratio)
 
     def places(self, coordinates: str) -> Term:
         """Where in the input each pixel of the result lies."""
@@ -124,7 +142,7 @@ class _Line:
             case "half_pixel_symmetric":
                 return self.places("half_pixel") + (self.size - self.unscaled(count)) / 2
             case "align_corners":
-                return pixels * (self.size - 1) / dims.maximum(self.count - 1, 1)
+                return self.stretched(pixels, dims.maximum(self.count - 1, 1), self.size - 1)
         raise unsupported(f"coordinate transformation {coordinates!r}")
 
     def cropped_places(self, start: Number, end: Number) -> Term:
@@ -170,3 +188,21 @@ def _weighted(x: Term, taps: Term, weights: Term, axis: int) -> Term:
     columns = zip(unstack(b, taps.value, 1), unstack(b, weights.value, 1))
     parts = (x.take(Term(b, tap), axis) * along(Term(b, w), axis, rank) for tap, w in columns)
     return reduce(Term.__add__, parts)
+
+
+def table_bicubic(
+    b: Builder, x: Value, sizes: Mapping[int, Dim], align_corners: bool, half_pixel: bool
+) -> Value:
+    """The bicubic resize of TensorFlow, which MindSpore shares."""
+    coordinates = "align_corners" if align_corners else "half_pixel" if half_pixel else "asymmetric"
+    return resize(
+        b,
+        x,
+        sizes,
+        "cubic",
+        coordinates,
+        cubic_a=-0.5 if half_pixel else -0.75,
+        exclude_outside=half_pixel,
+        f32_step=True,
+        subpixels=1024,
+    )

@@ -64,19 +64,20 @@ def sample(
     return reduce(Term.__add__, parts).to(x.type.dtype).reshape([batch, channels, *result]).value
 
 
+def folded(place: Term, size: Dim, padding: str, align_corners: bool = False) -> Term:
+    """The place inside an axis that stands for one in its padding."""
+    if padding == "reflection":
+        edge, span = (0.0, dims.maximum(size - 1, 1)) if align_corners else (-0.5, size)
+        place = span - abs((place - edge) % (2 * span) - span) + edge
+    return place.clip(0, size - 1)
+
+
 def _taps(
     place: Term, size: Dim, mode: str, padding: str, align_corners: bool
 ) -> list[tuple[Term, Term]]:
     """The pixels along one axis that contribute to `place`, each with its weight."""
-
-    def folded(place: Term) -> Term:
-        if padding == "reflection":
-            edge, span = (0.0, dims.maximum(size - 1, 1)) if align_corners else (-0.5, size)
-            place = span - abs((place - edge) % (2 * span) - span) + edge
-        return place.clip(0, size - 1)
-
     if padding != "zeros" and mode != "cubic":
-        place = folded(place)
+        place = folded(place, size, padding, align_corners)
     first, taps = place.apply(ops.Round if mode == "nearest" else ops.Floor), []
     for offset in _TAP_OFFSETS[mode]:
         tap = first + offset
@@ -87,7 +88,7 @@ def _taps(
             weight = cubic_weight(distance, -0.75) if mode == "cubic" else 1 - distance
         if padding == "zeros":
             weight = weight.where((tap >= 0) & (tap < size), 0)
-        taps.append((folded(tap).to(DType.I64), weight))
+        taps.append((folded(tap, size, padding, align_corners).to(DType.I64), weight))
     return taps
 
 
