@@ -17,6 +17,7 @@ from ge_mlir.frontends.tensorflow.converters.strings import on_strings
 from ge_mlir.frontends.tensorflow.dataflow import functional
 from ge_mlir.frontends.tensorflow.graph import Function, NodeDef, Tensor
 from ge_mlir.frontends.tensorflow.items import (
+    Complex,
     Item,
     Resource,
     Variable,
@@ -30,6 +31,7 @@ from ge_mlir.frontends.tensorflow.writes import CALLS, WRITERS
 
 _PASSING = {*CALLS, "Identity", "IdentityN", "RefIdentity"}
 """Ops that hand their inputs on as they are, whatever they are."""
+_OF_COMPLEX = ("Real", "Imag", "ComplexAbs")
 _READING = {"ReadVariableOp", "ResourceGather", "LookupTableFindV2", "VarIsInitializedOp"}
 
 
@@ -125,6 +127,8 @@ class Importer:
 
     def _convert(self, node: NodeDef, inputs: list[Item]) -> Sequence[Item]:
         if node.op not in _PASSING:
+            if node.op not in _OF_COMPLEX and any(isinstance(item, Complex) for item in inputs):
+                raise unsupported("complex numbers")
             kept = node.op in WRITERS or node.op == "IsVariableInitialized"
             inputs = [*inputs[:kept], *map(self.dereferenced, inputs[kept:])]
         view = Node(node.op, inputs, node.attributes, node.name, self)

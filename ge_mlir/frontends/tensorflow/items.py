@@ -72,7 +72,13 @@ class TensorList:
         return b.full([self.length, *self.element.shape], 0, self.element.dtype)
 
 
-Item: TypeAlias = Value | Array | Resource | TensorList | UnsupportedOps | None
+@dataclass(frozen=True)
+class Complex:
+    real: Value
+    imaginary: Value
+
+
+Item: TypeAlias = Value | Array | Resource | TensorList | Complex | UnsupportedOps | None
 
 
 def failure_among(items: Iterable[object]) -> UnsupportedOps | None:

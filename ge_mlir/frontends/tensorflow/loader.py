@@ -20,7 +20,7 @@ from ge_mlir.frontends.tensorflow.dataflow import functional
 from ge_mlir.frontends.tensorflow.endpoints import PLACEHOLDERS, choose_endpoints
 from ge_mlir.frontends.tensorflow.graph import Function, Tensor
 from ge_mlir.frontends.tensorflow.importer import Importer, State
-from ge_mlir.frontends.tensorflow.items import Item, raise_failures
+from ge_mlir.frontends.tensorflow.items import Complex, Item, raise_failures
 from ge_mlir.frontends.tensorflow.reader import Model
 from ge_mlir.frontends.tensorflow.schema import dtype_of, shape_of
 from ge_mlir.frontends.tensorflow.writes import written_variables
@@ -100,6 +100,7 @@ class Loader:
 
 def _output(name: str, item: Item) -> Value:
     if not isinstance(item, SSAValue):
-        what = "holds strings" if isinstance(item, np.ndarray) else "is not a tensor"
+        kinds = {np.ndarray: "holds strings", Complex: "holds complex numbers"}
+        what = kinds.get(type(item), "is not a tensor")
         raise unsupported(f"the output {name!r} {what}", "choose the others with outputs=")
     return item

@@ -216,3 +216,25 @@ def half_precision(recording):
         record_keras(recording, _chain((6, 6, 2), *stack), normal(4, 6, 6, 2), tolerance=1e-2)
     finally:
         keras.config.set_dtype_policy("float32")
+
+
+@export
+def augmentation(recording):
+    """`export` leaves these layers switched on, with their seeds as variables."""
+    model = _chain(
+        (8, 8, 3),
+        layers.RandomFlip(),
+        layers.RandomRotation(0.1),
+        layers.RandomZoom(0.1),
+        layers.RandomTranslation(0.1, 0.1),
+        layers.RandomContrast(0.1),
+        layers.RandomCrop(6, 6),
+        layers.Conv2D(2, 3),
+    )
+    record_keras(recording, model, normal(2, 8, 8, 3), normal(3, 8, 8, 3))
+
+
+@export
+def spectrogram(recording):
+    model = _chain((200,), layers.MelSpectrogram(32, 8, num_mel_bins=6))
+    record_keras(recording, model, normal(2, 200))

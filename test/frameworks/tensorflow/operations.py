@@ -173,3 +173,97 @@ def vision(recording):
 
     feeds = [{"x": normal(2, *size, 4), "boxes": boxes()} for size in ((8, 6), (6, 10))]
     record_function(recording, function, *feeds)
+
+
+@export
+def matrices(recording):
+    def function(x, n):
+        sparse = tf.raw_ops.SparseToDense
+        return _each(
+            bands=tf.linalg.band_part(x, n, -1) + 2 * tf.linalg.band_part(x, -n, n),
+            above=tf.linalg.diag(x, k=1),
+            below=tf.linalg.diag(x, k=-2, padding_value=3.0),
+            parts=tf.concat([tf.linalg.diag_part(x, k=k) for k in (2, -1)], -1),
+            first_positive=tf.argmax(x > 0, 1),
+            dense=tf.sparse.to_dense(tf.sparse.from_dense(tf.nn.relu(x)), 2.0),
+            marks=sparse(sparse_indices=[1, 3], output_shape=[5], sparse_values=n, default_value=0),
+            ordered=tf.gather(x, tf.argsort(x), batch_dims=-1),
+        )
+
+    feeds = [{"x": normal(2, *size), "n": np.int32(n)} for *size, n in ((4, 6, 1), (5, 3, -2))]
+    record_function(recording, function, *feeds)
+
+
+@export
+def filters(recording):
+    window = normal(2, 3, 4)
+
+    def function(x):
+        blocks = tf.raw_ops.SpaceToBatch(input=x, paddings=[[1, 1], [0, 2]], block_size=2)
+        return _each(
+            dilated=tf.nn.dilation2d(x, window, [1, 2, 1, 1], "SAME", "NHWC", [1, 1, 2, 1]),
+            eroded=tf.nn.erosion2d(x, window, [1] * 4, "VALID", "NHWC", [1] * 4),
+            contrast=tf.image.adjust_contrast(x, 1.7),
+            blocks=blocks,
+            joined=tf.raw_ops.BatchToSpace(input=blocks, crops=[[0, 1], [2, 0]], block_size=2),
+        )
+
+    record_function(recording, function, {"x": normal(2, 4, 6, 4)}, {"x": normal(3, 6, 8, 4)})
+
+
+@export
+def projections(recording):
+    def function(x, matrices):
+        return {
+            f"{method}_{fill}": tf.raw_ops.ImageProjectiveTransformV3(
+                images=x,
+                transforms=matrices,
+                output_shape=[7, 9],
+                fill_value=0.5,
+                interpolation=method,
+                fill_mode=fill,
+            )
+            for method in ("NEAREST", "BILINEAR")
+            for fill in ("CONSTANT", "REFLECT", "WRAP", "NEAREST")
+        }
+
+    half_pixels, horizon = [1, 0, -2.5, 0, 1, 1.5, 0, 0], [1, 0, 0, 0, 1, 0, -0.5, 0]
+    warps = normal(2, 8) * [0.5, 0.5, 9, 0.5, 0.5, 9, 0.02, 0.02] + [1, 0, 0, 0, 1, 0, 0, 0]
+    feeds = [
+        {"x": normal(2, 4, 6, 3), "matrices": np.float32(matrices)}
+        for matrices in (warps, [half_pixels], [horizon])
+    ]
+    record_function(recording, function, *feeds)
+
+
+@export
+def spectra(recording):
+    def function(x):
+        spectrum = tf.signal.rfft(x)
+        return _each(
+            parts=tf.stack([tf.math.real(spectrum), tf.math.imag(spectrum)]),
+            cut=tf.abs(tf.signal.rfft(x, [5])),
+            frames=tf.abs(tf.signal.stft(x, 24, 8)),
+        )
+
+    record_function(recording, function, {"x": normal(2, 50)}, {"x": normal(3, 64)})
+
+
+@fixture
+def seeded(recording):
+    def function(seed):
+        return _each(
+            uniform=tf.random.stateless_uniform([7], seed),
+            normal=tf.random.stateless_normal([3], seed),
+            half=tf.random.stateless_uniform([5], seed, dtype=tf.float16),
+        )
+
+    record_function(recording, function, {"seed": np.int32([1, 2])}, {"seed": np.int32([9, -7])})
+
+
+@fixture
+def nearest(recording):
+    def function(x):  # in f32, 41 * (2 / 82) is below 1
+        return _each(y=tf.compat.v1.image.resize_nearest_neighbor(x, [82, 1]))
+
+    record_function(recording, function, {"x": normal(1, 2, 1, 1)})

@@ -3,6 +3,7 @@
 from ge_mlir.frontends.tensorflow.converters import (
     control,
     elementwise,
+    generators,
     images,
     indexing,
     layers,
@@ -10,6 +11,7 @@ from ge_mlir.frontends.tensorflow.converters import (
     recurrent,
     reductions,
     resampling,
+    spectra,
     state,
     strings,
     tables,
@@ -19,6 +21,7 @@ from ge_mlir.frontends.tensorflow.converters import (
 __all__ = [
     "control",
     "elementwise",
+    "generators",
     "images",
     "indexing",
     "layers",
@@ -26,6 +29,7 @@ __all__ = [
     "recurrent",
     "reductions",
     "resampling",
+    "spectra",
     "state",
     "strings",
     "tables",

@@ -68,7 +68,7 @@ def _as_items(like: Sequence[Item], values: Sequence[Value]) -> list[Item]:
 def _require_same_resources(first: Sequence[Item], second: Sequence[Item]) -> None:
     for a, b in zip(first, second, strict=True):
         if a is not b and not (_is_tensor(a) and _is_tensor(b)):
-            raise unsupported("strings or resources that are chosen at run time")
+            raise unsupported("strings, complex numbers or resources chosen at run time")
 
 
 def _settle_lists(node: Node, b: Builder, functions: Sequence[Function], given: list[Any]) -> None:

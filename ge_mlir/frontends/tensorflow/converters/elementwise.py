@@ -137,9 +137,3 @@ def fake_quantize(node: Node, b: Builder) -> Value:
     lowest, highest = b(ops.Sub, first, zero), b(ops.Sub, last, zero)
     level = b(ops.ClipByValue, rounded(b(ops.RealDiv, node[0], step)), lowest, highest)
     return b(ops.SelectV2, b(ops.Equal, step, 0), 0, b(ops.Mul, level, step))
-
-
-@converts("RandomUniform", "RandomStandardNormal")
-def random(node: Node, b: Builder) -> Value:
-    seed = (node.get("seed", 0) * 1_000_003 + node.get("seed2", 0)) % 2**31
-    return b(OPS[node.op_type], node[0], dtype=node.dtype("dtype"), seed=seed)

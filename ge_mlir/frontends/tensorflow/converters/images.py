@@ -1,28 +1,41 @@
-"""Cutting patches and boxes out of images, and choosing among boxes."""
+"""Patches and boxes of images, their contrast, and choosing among boxes."""
 
 from collections.abc import Sequence
 
+from ge_mlir.core.dims import Dim
 from ge_mlir.core.dtypes import DType
 from ge_mlir.core.errors import unsupported
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.rules import require_rank
-from ge_mlir.frontends.layers import tensors
+from ge_mlir.frontends.layers import arrays, patches, picking, tensors
 from ge_mlir.frontends.layers.terms import Term, count_to
-from ge_mlir.frontends.layers.windows import Window, tap_places
+from ge_mlir.frontends.layers.windows import Window
 from ge_mlir.frontends.tensorflow.node import Node, converts
 
 
-@converts("ExtractImagePatches")
-def patches(node: Node, b: Builder) -> Value:
-    x, (batch, *image, channels) = node[0], require_rank(node[0], 4, "the images")
+def _windows(node: Node, b: Builder, kernel: Sequence[Dim], fill: float) -> Value:
+    """[N, rows, columns, *kernel, C]."""
     mode = "SAME" if node.get("padding") == "SAME" else "CALCULATED"
     window = Window(node.get("strides")[1:3], node.get("rates")[1:3], mode=mode)
-    rows, columns = window.slides(image, node.get("ksizes")[1:3])
-    for axis, slide in ((2, columns), (1, rows)):
-        padded = Term(b, tensors.pad(b, x, {axis: (slide.before, slide.after)}))
-        x = padded.take(tap_places(b, slide) + slide.before, axis).value
-    x = b.transpose(x, [0, 1, 3, 2, 4, 5])
-    return b.reshape(x, [batch, rows.count, columns.count, rows.taps * columns.taps * channels])
+    slides = window.slides(require_rank(node[0], 4, "the images")[1:3], kernel)
+    return b.transpose(patches.windows(b, node[0], slides, 1, fill), [0, 1, 3, 2, 4, 5])
+
+
+@converts("ExtractImagePatches")
+def extract_patches(node: Node, b: Builder) -> Value:
+    return picking.flatten(b, _windows(node, b, node.get("ksizes")[1:3], 0), 3)
+
+
+@converts("Dilation2D")
+def dilate(node: Node, b: Builder) -> Value:
+    pixels = _windows(node, b, node[1].type.shape[:2], node[0].type.dtype.limits[0])
+    return b(ops.ReduceMax, b(ops.Add, pixels, node[1]), [3, 4])
+
+
+@converts("AdjustContrastv2")
+def adjust_contrast(node: Node, b: Builder) -> Value:
+    mean = b(ops.ReduceMean, node[0], [-3, -2], keep_dims=True)
+    return arrays.lerp(b, mean, node[0], b.cast(node[1], mean.type.dtype))
 
 
 @converts("CropAndResize")

@@ -11,7 +11,7 @@ from ge_mlir.core.dtypes import DType
 from ge_mlir.core.limits import check_nodes
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.rules import dims_of, normalize_axis
-from ge_mlir.frontends.layers import strided, tensors
+from ge_mlir.frontends.layers import picking, strided, tensors
 from ge_mlir.frontends.layers.terms import Term, count_to
 from ge_mlir.frontends.tensorflow.node import Node, converts
 from ge_mlir.frontends.tensorflow.writes import SCATTERS
@@ -72,19 +72,9 @@ def slice_(node: Node, b: Builder) -> Value:
 
 
 def gathered(b: Builder, x: Value, indices: Value, axis: int, batch_rank: int) -> Value:
-    """Along the first `batch_rank` axes, each slice of `x` has indices of its own."""
-    axis, batch = (
-        normalize_axis(axis, x.type.rank),
-        batch_rank + indices.type.rank * (batch_rank < 0),
-    )
-    if not batch:
-        return b(ops.GatherV2, x, indices, axis)
-    between, after = range(batch, axis), range(axis + 1, x.type.rank)
-    x = b.transpose(x, [*range(batch), axis, *between, *after])
-    y = b(ops.GatherNd, x, b.unsqueeze(indices, [-1]), batch_dims=batch)
-    picked, end = indices.type.rank, indices.type.rank + len(between)
-    order = [*range(batch), *range(picked, end), *range(batch, picked), *range(end, y.type.rank)]
-    return b.transpose(y, order)
+    if batch_rank:
+        return picking.batched_gather(b, x, indices, axis, batch_rank)
+    return b(ops.GatherV2, x, indices, normalize_axis(axis, x.type.rank))
 
 
 @converts("Gather", "GatherV2")
@@ -116,6 +106,13 @@ def scatter(node: Node, b: Builder) -> Value:
 def scatter_into_zeros(node: Node, b: Builder) -> Value:
     zeros = b.full(tensors.sizes_in(b, node[2]), 0, node[1].type.dtype)
     return scattered(b, "Add", zeros, node[0], node[1])
+
+
+@converts("SparseToDense")
+def densify(node: Node, b: Builder) -> Value:
+    dense = b(ops.BroadcastTo, node[3], list(tensors.sizes_in(b, node[1])))
+    indices = b.unsqueeze(node[0], range(node[0].type.rank, 2))
+    return scattered(b, "Update", dense, indices, node[2])
 
 
 @converts("DynamicPartition")

@@ -9,7 +9,7 @@ from ge_mlir.core.dtypes import DType
 from ge_mlir.core.errors import unsupported
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.rules import require, require_rank
-from ge_mlir.frontends.layers import convolution, normalization, pooling, tensors
+from ge_mlir.frontends.layers import convolution, normalization, patches, pooling, tensors
 from ge_mlir.frontends.layers.terms import Term
 from ge_mlir.frontends.layers.windows import Window
 from ge_mlir.frontends.tensorflow.node import Node, converts
@@ -134,9 +134,8 @@ def batch_norm(node: Node, b: Builder) -> Sequence[Value]:
     x, mean, variance = layout.channels_first(node[0]), node[3], node[4]
     running = [mean, variance]
     if node.get("is_training", True):
-        wide, axes = b.cast(x, node[1].type.dtype), [0, *range(2, layout.rank)]
-        mean, variance = (b.squeeze(m, axes) for m in normalization.moments(b, wide, axes))
-        count = Term(b, mean).like(dims.product(x.type.shape[axis] for axis in axes))
+        mean, variance = normalization.batch_statistics(b, x, node[1].type.dtype)
+        count = Term(b, mean).like(x.type.shape[0] * dims.product(x.type.shape[2:]))
         news = [Term(b, mean), count / (count - 1).maximum(1) * variance]
         if (share := node.get("exponential_avg_factor", 1.0)) != 1:
             news = [new * share + Term(b, old) * (1 - share) for new, old in zip(news, running)]
@@ -170,27 +169,8 @@ def move_blocks(node: Node, b: Builder) -> Value:
     return layout.restored(layer(b, layout.channels_first(node[0]), node.get("block_size")))
 
 
-def _margins(b: Builder, listed: Value, sign: int) -> dict[int, tuple[dims.Dim, dims.Dim]]:
-    sizes = [sign * size for size in tensors.sizes_in(b, listed)]
-    return dict(enumerate(zip(sizes[::2], sizes[1::2]), 1))
-
-
-@converts("SpaceToBatchND")
-def space_to_batch(node: Node, b: Builder) -> Value:
-    x, sides = tensors.pad(b, node[0], _margins(b, node[2], 1)), node.ints(1)
-    (batch, *shape), end = x.type.shape, 1 + 2 * len(sides)
-    counts, rest = [size // side for size, side in zip(shape, sides)], shape[len(sides) :]
-    x = b.reshape(x, [batch, *(size for pair in zip(counts, sides) for size in pair), *rest])
-    x = b.transpose(x, [*range(2, end, 2), 0, *range(1, end, 2), *range(end, x.type.rank)])
-    return b.reshape(x, [batch * dims.product(sides), *counts, *rest])
-
-
-@converts("BatchToSpaceND")
-def batch_to_space(node: Node, b: Builder) -> Value:
-    (blocks, *shape), sides = node[0].type.shape, node.ints(1)
-    batch, count = blocks // dims.product(sides), len(sides)
-    x = b.reshape(node[0], [*sides, batch, *shape])
-    pairs = (axis for place in range(count) for axis in (count + 1 + place, place))
-    x = b.transpose(x, [count, *pairs, *range(2 * count + 1, x.type.rank)])
-    x = b.reshape(x, [batch, *(size * side for size, side in zip(shape, sides)), *shape[count:]])
-    return tensors.pad(b, x, _margins(b, node[2], -1))
+@converts("SpaceToBatchND", "BatchToSpaceND", "SpaceToBatch", "BatchToSpace")
+def move_to_or_from_batch(node: Node, b: Builder) -> Value:
+    layer = patches.space_to_batch if node.op_type.startswith("Space") else patches.batch_to_space
+    sides = node.ints(1) if node.op_type.endswith("ND") else [node.get("block_size")] * 2
+    return layer(b, node[0], sides, tensors.sizes_in(b, node.inputs[-1]))

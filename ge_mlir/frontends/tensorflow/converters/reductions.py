@@ -40,7 +40,8 @@ def l2_loss(node: Node, b: Builder) -> Value:
 @converts("ArgMax", "ArgMin")
 def arg_extreme(node: Node, b: Builder) -> Value:
     op = ops.ArgMaxV2 if node.op_type == "ArgMax" else ops.ArgMin
-    return b.cast(b(op, node[0], node[1]), node.dtype("output_type", DType.I64))
+    x = b.cast(node[0], DType.U8) if node[0].type.dtype is DType.BOOL else node[0]
+    return b.cast(b(op, x, node[1]), node.dtype("output_type", DType.I64))
 
 
 @converts("Cumsum", "Cumprod")
@@ -146,8 +147,11 @@ def determinant(node: Node, b: Builder) -> Value:
 
 @converts("MatrixBandPart")
 def band(node: Node, b: Builder) -> Value:
+    """A negative width keeps its whole triangle."""
     x: Value = node[0]
-    (below,), (above,) = node.ints(1), node.ints(2)
-    if below >= 0:
-        x = tensors.trilu(b, x, -below, upper=True)
-    return x if above < 0 else tensors.trilu(b, x, above, upper=False)
+    for position, upper in ((1, True), (2, False)):
+        width = Term(b, node[position]).to(DType.I64)
+        if (ints_of(node[position]) or (0,))[0] >= 0:
+            width = width.where(width >= 0, x.type.shape[position - 3])
+            x = tensors.trilu(b, x, (-width if upper else width).value, upper)
+    return x

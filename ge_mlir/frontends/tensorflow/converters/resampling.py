@@ -1,19 +1,18 @@
-"""Resizing images. Wide filters become a matrix of weights for each axis, which folds if it can."""
+"""Resizing and warping images. A wide filter becomes a matrix of weights for each axis."""
 
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from ge_mlir.core import dims
 from ge_mlir.core.dims import Dim
 from ge_mlir.core.dtypes import DType
 from ge_mlir.core.errors import unsupported
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.rules import require_rank
-from ge_mlir.frontends.layers import products, resize, tensors
+from ge_mlir.frontends.layers import products, resize, sampling, tensors
 from ge_mlir.frontends.layers.terms import Term, count_to
 from ge_mlir.frontends.tensorflow.node import Node, converts
-
-_CUBIC_TABLE_SIZE = 1024
 
 
 def _sizes(node: Node, b: Builder) -> list[tuple[Dim, Dim]]:
@@ -35,6 +34,7 @@ def interpolate(node: Node, b: Builder) -> Value:
         "nearest" if is_nearest else "linear",
         coordinates,
         rounding="round_prefer_ceil" if is_aligned else "floor",
+        f32_step=is_nearest,
     )
 
 
@@ -90,24 +90,11 @@ def scale_and_translate(node: Node, b: Builder) -> Value:
     return _weighted(b, node[0], weights)
 
 
-def _step(b: Builder, old: Dim, new: Dim, is_aligned: bool) -> Term:
-    before, after = (Term(b, b.constant(size, DType.F32)) for size in (old, new))
-    return (before - 1) / (after - 1).maximum(1) if is_aligned else before / after
-
-
 @converts("ResizeBicubic")
 def bicubic(node: Node, b: Builder) -> Value:
-    """TensorFlow takes its weights from a table, and so rounds each position."""
-    is_centred, weights = node.get("half_pixel_centers", False), []
-    half, margin = (0.5, 0) if is_centred else (0, 2)
-    for old, new in _sizes(node, b):
-        step = _step(b, old, new, node.get("align_corners", False))
-        places = (count_to(b, new, DType.F32) + half) * step - half
-        places = (places * _CUBIC_TABLE_SIZE).apply(ops.Round) / _CUBIC_TABLE_SIZE
-        distance = abs(count_to(b, old + 2 * margin, DType.F32) - margin - places.unsqueeze(1))
-        weights.append(_normalised(_keys(-0.5 if is_centred else -0.75, distance)))
-    margins = dict.fromkeys((1, 2), (margin, margin))
-    return _weighted(b, tensors.pad(b, node[0], margins, mode="edge"), weights)
+    sizes = {axis: new for axis, (_, new) in enumerate(_sizes(node, b), 1)}
+    flags = node.get("align_corners", False), node.get("half_pixel_centers", False)
+    return resize.table_bicubic(b, b.cast(node[0], DType.F32), sizes, *flags)
 
 
 @converts("ResizeArea")
@@ -116,8 +103,40 @@ def area(node: Node, b: Builder) -> Value:
         raise unsupported("align_corners")
     weights = []
     for old, new in _sizes(node, b):
-        step, pixels = _step(b, old, new, False), count_to(b, old, DType.F32)
+        pixels = count_to(b, old, DType.F32)
+        step = pixels.like(old) / new
         starts = (count_to(b, new, DType.F32) * step).unsqueeze(1)
         overlap = (starts + step).minimum(pixels + 1) - starts.maximum(pixels)
         weights.append(overlap.maximum(0) / step)
     return _weighted(b, node[0], weights)
+
+
+def _filled_from(place: Term, size: Dim, mode: str) -> Term:
+    """Where a place outside the image takes its pixel from."""
+    if mode == "WRAP":  # it counts the periods by `size - 1`, but moves by `size`
+        periods = (abs(place) / dims.maximum(size - 1, 1)).floor()
+        moved = place + (periods + 1).where(place < 0, -periods) * size
+        place = moved.where((place < 0) | (place > size - 1), place)
+    padding = "reflection" if mode == "REFLECT" else "border"
+    return place if mode == "CONSTANT" else sampling.folded(place, size, padding)
+
+
+@converts("ImageProjectiveTransformV3")
+def project(node: Node, b: Builder) -> Value:
+    """Eight numbers for each image, or for all, map a pixel of the result to a place in it."""
+    (batch, *image, _), size = require_rank(node[0], 4, "the images"), tensors.sizes_in(b, node[2])
+    matrices = b(ops.BroadcastTo, node[1], [batch, 8])
+    m = [Term(b, entry).unsqueeze(1, 2) for entry in tensors.unstack(b, matrices, 1)]
+    rows, columns = (Term(b, tensors.iota(b, size, axis, DType.F32)) for axis in (0, 1))
+    depth, places = m[6] * columns + m[7] * rows + 1, []
+    for first, length in zip((3, 0), image):
+        place = (m[first] * columns + m[first + 1] * rows + m[first + 2]) / depth
+        place = _filled_from(place, length, node.get("fill_mode", "CONSTANT"))
+        if node.get("interpolation") == "NEAREST":
+            place = (abs(place) + 0.5).floor() * place.apply(ops.Sign)
+        places.append(place.where(depth.apply(ops.NotEqual, 0), -1))
+    # Sampling pads with zeros, so the fill is taken off first.
+    pixels = Term(b, b.transpose(node[0], [0, 3, 1, 2])).to(DType.F32) - node[3]
+    mode = "nearest" if node.get("interpolation") == "NEAREST" else "linear"
+    y = Term(b, sampling.sample(b, pixels.value, places, mode)) + node[3]
+    return b.transpose(y.to(node[0].type.dtype).value, [0, 2, 3, 1])

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ge_mlir.core import dims
 from ge_mlir.core.dtypes import Array, DType
 from ge_mlir.core.errors import unsupported
 from ge_mlir.core.limits import check_nodes
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.folding import constant_scalar
 from ge_mlir.dialects.ascend.rules import broadcast_shapes, dims_of, normalize_axis, require
-from ge_mlir.frontends.layers import tensors
+from ge_mlir.frontends.layers import arrays, tensors
 from ge_mlir.frontends.tensorflow.items import Item, Variable
 from ge_mlir.frontends.tensorflow.node import Node, converts
 
@@ -188,36 +187,33 @@ def one_hot(node: Node, b: Builder) -> Value:
     return tensors.one_hot(b, node[0], depth, node[2], node[3], node.get("axis", -1))
 
 
-@converts("Diag", "MatrixDiag", "MatrixDiagV2", "MatrixDiagV3")
-def diagonal_matrix(node: Node, b: Builder) -> Value:
-    x, padding = node[0], node.optional(4, 0)
-    if node.op_type == "Diag" and x.type.rank != 1:
-        raise unsupported("more than one dimension")
-    size = x.type.shape[-1]
-    if len(node.inputs) > 1:
-        extents = {*node.sizes(2), *node.sizes(3)}
-        if set(node.ints(1)) != {0} or not extents <= {-1, size}:
-            raise unsupported("other than the main diagonal of a square matrix")
-    return b(ops.SelectV2, _is_diagonal(b, size, size), b.unsqueeze(x, [-1]), padding)
-
-
 @converts("MatrixSetDiag", "MatrixSetDiagV2", "MatrixSetDiagV3")
 def set_diagonal(node: Node, b: Builder) -> Value:
     x, (rows, columns) = node[0], node[0].type.shape[-2:]
     if len(node.inputs) > 2 and set(node.ints(2)) != {0}:
         raise unsupported("other than the main diagonal")
     values = tensors.pad(b, node[1], {node[1].type.rank - 1: (0, rows - node[1].type.shape[-1])})
-    return b(ops.SelectV2, _is_diagonal(b, rows, columns), b.unsqueeze(values, [-1]), x)
+    is_diagonal = b(ops.Equal, *(tensors.iota(b, [rows, columns], axis) for axis in (0, 1)))
+    return b(ops.SelectV2, is_diagonal, b.unsqueeze(values, [-1]), x)
+
+
+def _offset(node: Node) -> int:
+    offset, *others = set(node.ints(1)) if len(node.inputs) > 1 else (0,)
+    if others:
+        raise unsupported("several diagonals")
+    return offset
+
+
+@converts("Diag", "MatrixDiag", "MatrixDiagV2", "MatrixDiagV3")
+def diagonal_matrix(node: Node, b: Builder) -> Value:
+    if node.op_type == "Diag" and node[0].type.rank != 1:
+        raise unsupported("more than one dimension")
+    y = arrays.diagonal_matrix(b, node[0], _offset(node), node.optional(4, 0))
+    if len(node.inputs) > 1 and not {*node.sizes(2), *node.sizes(3)} <= {-1, y.type.shape[-1]}:
+        raise unsupported("a matrix of another size than its diagonal's")
+    return y
 
 
 @converts("MatrixDiagPart", "MatrixDiagPartV2", "MatrixDiagPartV3")
 def diagonal(node: Node, b: Builder) -> Value:
-    x, (*batch, rows, columns) = node[0], node[0].type.shape
-    if len(node.inputs) > 1 and set(node.ints(1)) != {0}:
-        raise unsupported("other than the main diagonal")
-    places = b(ops.Mul, tensors.iota(b, [dims.minimum(rows, columns)], 0), columns + 1)
-    return b(ops.GatherV2, b.reshape(x, [*batch, rows * columns]), places, -1)
-
-
-def _is_diagonal(b: Builder, rows: dims.Dim, columns: dims.Dim) -> Value:
-    return b(ops.Equal, *(tensors.iota(b, [rows, columns], axis) for axis in (0, 1)))
+    return arrays.diagonal(b, node[0], _offset(node))

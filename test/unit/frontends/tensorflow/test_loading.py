@@ -229,6 +229,8 @@ def test_only_the_unsupported_ops_that_are_needed_are_listed(tmp_path):
     [
         (["a Neg b", "b Neg a", "c Neg b"], "a cycle through node"),
         (["a Neg ghost"], "node 'a' needs 'ghost', which the graph does not have"),
+        (["x", "n Shape x", "z RFFT x n"], "the output 'z' holds complex numbers"),
+        (["x", "n Shape x", "z RFFT x n", "y Neg z"], r"Neg \(complex numbers\): 'y'"),
         (["w VariableV2", "y Neg w"], "no value for the variable 'w'\n.*freeze the graph"),
     ],
 )
