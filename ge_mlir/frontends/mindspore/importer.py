@@ -7,7 +7,7 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ge_mlir.core.dtypes import DType
-from ge_mlir.core.errors import GeError, unsupported
+from ge_mlir.core.errors import unsupported
 from ge_mlir.core.limits import check_nodes
 from ge_mlir.dialects.ascend import Builder, ops
 from ge_mlir.dialects.ascend.base import OPS
@@ -22,6 +22,7 @@ from ge_mlir.frontends.mindspore.items import Choice, Item
 from ge_mlir.frontends.mindspore.node import MindNode, converts
 from ge_mlir.frontends.mindspore.program import MONAD, Closure, Function, Parameter, Program, Step
 from ge_mlir.frontends.mindspore.reader import own_name
+from ge_mlir.frontends.mindspore.scope import IN_PLACE, Scope
 from ge_mlir.frontends.nodes import Problems, distinct_names, needed_steps
 from ge_mlir.frontends.request import Request
 
@@ -29,7 +30,10 @@ __all__ = ["converters", "import_program"]
 
 _UPDATES = ("Assign", "AssignAdd", "AssignSub")
 _TUPLES = ("MakeTuple", "make_tuple", "MakeList", "make_list", "RealMakeTuple")
-_STRUCTURAL = ("", "Depend", "UpdateState", "Partial", "Switch", "SwitchLayer", *_UPDATES, *_TUPLES)
+_FLOW = ("", "Depend", "UpdateState", "Partial", "Switch", "SwitchLayer")
+_STRUCTURAL = (*_FLOW, *_UPDATES, *_TUPLES, *IN_PLACE)
+_INPUTS_READ = {"UpdateState": 0, "Depend": 1}
+"""Their other inputs only order effects, and may have been overwritten."""
 
 
 def import_program(program: Program, request: Request) -> ModuleOp:
@@ -47,9 +51,7 @@ class _Importer:
     def __init__(self, program: Program, variables: frozenset[Parameter]) -> None:
         self.b, self.updates, self.assigned = Builder.new_graph(), 0, set[Parameter]()
         self._program, self._variables, self._caller = program, variables, Caller(self)
-        # Names are unique in the file, so an inner function finds its outer one's values here.
-        self._items: dict[str, Item] = dict(program.globals)
-        self._count, self._active = 0, set[Function]()
+        self._scope, self._count, self._active = Scope(program), 0, set[Function]()
 
     def run(self, request: Request) -> ModuleOp:
         main = self._program.main
@@ -65,7 +67,7 @@ class _Importer:
         for name in dict.fromkeys(fed):
             if (type := types[named[name]]) is None:
                 raise unsupported(f"input {name!r} is not a tensor of numbers")
-            self._items[named[name]] = self.b.input(
+            self._scope[named[name]] = self.b.input(
                 name, symbols.shape(name, type.shape), type.dtype
             )
         wanted = {name: named[name] for name in request.outputs or ()} or {"output": main.result}
@@ -78,7 +80,7 @@ class _Importer:
                 value,
             )
             for name, output in wanted.items()
-            for place, value in enumerate(self._tensors(self._lookup(output)))
+            for place, value in enumerate(self._tensors(self._scope[output]))
         ]
         return self.b.finish(
             dict(zip(distinct_names(n for n, _ in outputs), (v for _, v in outputs)))
@@ -100,11 +102,6 @@ class _Importer:
                 problems.add(step.name, step.op_type)
         problems.raise_any()
 
-    def _lookup(self, name: str) -> Item:
-        if name not in self._items:
-            raise GeError(f"nothing gives the value {own_name(name)!r}")
-        return self._items[name]
-
     def read(self, item: Item) -> Item:
         """`item` with values in place of its arrays and parameters."""
         if isinstance(item, tuple):
@@ -119,14 +116,15 @@ class _Importer:
     def evaluate(self, function: Function, arguments: Sequence[Item]) -> Item:
         if function in self._active:
             raise unsupported("recursion that is not a loop")
-        self._items.update(zip(function.arguments, arguments, strict=True))
+        for name, item in zip(function.arguments, arguments, strict=True):
+            self._scope[name] = item
         last = _last_call(function)
         self._active.add(function)
         self._convert(function.steps[:last])
         self._active.remove(function)
         if last is None:
-            return self._lookup(function.result)
-        callee, *rest = map(self._lookup, function.steps[last].inputs)
+            return self._scope[function.result]
+        callee, *rest = (self._scope[name] for name in function.steps[last].inputs)
         return TailCall(callee, tuple(rest))
 
     def _convert(self, steps: Sequence[Step]) -> None:
@@ -135,7 +133,8 @@ class _Importer:
         problems = Problems()
         for step in steps:
             with problems.converting(step.name, step.op_type or "call"), self.b.named(step.name):
-                self._items[step.output] = self._apply(step, [*map(self._lookup, step.inputs)])
+                read = step.inputs[: _INPUTS_READ.get(step.op_type)]
+                self._scope[step.output] = self._apply(step, [self._scope[name] for name in read])
             problems.raise_any()
 
     def _apply(self, step: Step, inputs: list[Item]) -> Item:
@@ -163,9 +162,21 @@ class _Importer:
                 return tuple(inputs)
             case kind if kind in _UPDATES:
                 return self._update(kind, inputs[0], inputs[1])
+            case kind if kind in IN_PLACE:
+                return self._overwrite(step, inputs)
+        return self._converted(step.op_type, inputs, step)
+
+    def _converted(self, op_type: str, inputs: list[Item], step: Step) -> Item:
         given = [self.read(item) for item in inputs if item is not MONAD]
-        result = converts[step.op_type](MindNode(step.op_type, given, step.attributes), self.b)
+        result = converts[op_type](MindNode(op_type, given, step.attributes), self.b)
         return tuple(result) if isinstance(result, list) else result
+
+    def _overwrite(self, step: Step, inputs: list[Item]) -> Item:
+        target, result = inputs[0], self._converted(IN_PLACE[step.op_type], inputs, step)
+        if isinstance(target, Parameter):
+            return self._update("Assign", target, result)
+        self._scope.overwrite(step.inputs[0], self._active)
+        return self.b.cast(result, self.read(target).type.dtype)
 
     def _switch(self, condition: Item, then: Item, otherwise: Item) -> Item:
         """A branch that only raises an error is taken to be never taken."""

@@ -7,6 +7,7 @@ from ge_mlir.core.dtypes import DType
 from ge_mlir.core.errors import unsupported
 from ge_mlir.frontends.nodes import Converters, Node
 
+_FORMATS = {0: "NCHW", 1: "NHWC", 14: "NCDHW"}
 _TYPE_IDS = {
     30: DType.BOOL,
     32: DType.I8,
@@ -46,7 +47,8 @@ class MindNode(Node):
         return words[given] if isinstance(given, int) else str(given).upper()
 
     def layout(self, position: int) -> str:
-        return self.choice(position, "format", "NCHW", "NHWC")
+        given = self.arg(position, "format", 0)
+        return _FORMATS[given] if isinstance(given, int) else str(given).upper()
 
     def dtype(self, position: int, default: DType, name: str = "dtype") -> DType:
         given = self.arg(position, name, default)

@@ -2,14 +2,12 @@
 
 import mindspore as ms
 import numpy as np
+import operations
 from mindspore import mint, nn, ops
 from recording import export, fixture, main, require_input_dependence
+from saving import RANDOM, normal, record
 
-RANDOM = np.random.default_rng(0)
-
-
-def normal(*shape):
-    return RANDOM.standard_normal(shape).astype(np.float32)
+__all__ = ["operations"]
 
 
 def conv_norm(channels, filters, size, stride=1, groups=1):
@@ -59,6 +57,32 @@ class Translator(nn.Cell):
         length = target.shape[1]
         mask = ops.triu(ops.ones((length, length)), 1) * -1e9
         return ops.log_softmax(self.transformer(source, target, tgt_mask=mask))
+
+
+class CausalBlock(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.norm, self.qkv, self.mlp = nn.LayerNorm((8,)), nn.Dense(8, 24), nn.Dense(8, 8)
+        self.mask = ms.Tensor(np.tri(16, dtype=np.float32))
+
+    def construct(self, x):
+        batch, length, width = x.shape
+        parts = self.qkv(self.norm(x)).split(8, 2)
+        q, k, v = [part.view(batch, length, 2, width // 2).swapaxes(1, 2) for part in parts]
+        scores = (q @ k.swapaxes(2, 3)).masked_fill(self.mask[:length, :length] == 0, -np.inf)
+        x += (ops.softmax(scores) @ v).swapaxes(1, 2).reshape(batch, length, width)
+        x += ops.gelu(self.mlp(x))
+        return x
+
+
+class RunningSum(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.total = ms.Parameter(ms.Tensor(normal(4)), "total")
+
+    def construct(self, x):
+        self.total += x
+        return self.total * x
 
 
 class UNet(nn.Cell):
@@ -233,37 +257,6 @@ class Indexing(nn.Cell):
         )
 
 
-def randomize(model):
-    """Weights of a size that carries the input through, and norms off their initial values."""
-    for parameter in model.get_parameters():
-        value = normal(*parameter.shape)
-        if parameter.ndim == 1:
-            value = parameter.asnumpy() + 0.1 * np.abs(value)
-        else:
-            value /= np.float32(np.sqrt(value[0].size))
-        parameter.set_data(ms.Tensor(value))
-
-
-def record(recording, model, *runs, tolerance=1e-4):
-    """Each run is a list of inputs. The sizes that differ among them are exported as dynamic."""
-    randomize(model)
-    model.set_train(False)
-    examples = []
-    for arrays in zip(*runs):
-        shape = [s[0] if len(set(s)) == 1 else None for s in zip(*(a.shape for a in arrays))]
-        example = ms.Tensor(arrays[0])
-        examples.append(ms.Tensor(shape=shape, dtype=example.dtype) if None in shape else example)
-    ms.export(model, *examples, file_name=str(recording.folder / "model"), file_format="MINDIR")
-    (recording.folder / "model.mindir").chmod(0o644)
-    results = []
-    for inputs in runs:
-        outputs = model(*map(ms.Tensor, inputs))
-        listed = outputs if isinstance(outputs, tuple | list) else [outputs]
-        results.append([y.asnumpy() for y in listed])
-        recording.add("model.mindir", inputs, results[-1], tolerance)
-    return results[0][0]
-
-
 def tokens(*shape):
     return RANDOM.integers(0, 9, shape, np.int32)
 
@@ -312,6 +305,17 @@ def translator(recording):
 
 
 @export
+def decoder(recording):
+    model = nn.SequentialCell(nn.Embedding(50, 8), CausalBlock(), CausalBlock())
+    record(recording, model, [tokens(2, 9)], [tokens(3, 5)])
+
+
+@export
+def running_sum(recording):
+    record(recording, RunningSum(), [normal(4)], [normal(4)])
+
+
+@export
 def unet(recording):
     record(recording, UNet(), [normal(2, 3, 12, 12)])
 
@@ -348,8 +352,7 @@ def other_windows(recording):
 
 @export
 def bicubic(recording):
-    # MindSpore rounds each position to 1/1024 of a pixel, to look its weights up in a table.
-    record(recording, nn.Upsample((7, 9), mode="bicubic"), [normal(2, 1, 5, 6)], tolerance=2e-3)
+    record(recording, nn.Upsample((7, 9), mode="bicubic"), [normal(2, 1, 5, 6)])
 
 
 if __name__ == "__main__":

@@ -49,6 +49,12 @@ def test_unsupported_ops_are_listed_and_can_be_cut_off(tmp_path):
     assert reference(ge.load(path, inputs=[name]), [normal(2, 4, 4, 4)])[0].shape == (2, 3)
 
 
-@pytest.mark.parametrize("name", ["tiny", "control"])
+@pytest.mark.parametrize("name", ["write_under_a_view", "write_in_a_branch"])
+def test_a_tensor_that_changed_under_another_name_is_refused(name):
+    with pytest.raises(ge.GeError, match=r"changed in place.*write x = x \+ y.*'Default/"):
+        ge.load(fixture("in_place").with_stem(name))
+
+
+@pytest.mark.parametrize("name", ["tiny", "control", "in_place", "ellipsis"])
 def test_mutations(tmp_path, name):
     assert_survives(shutil.copyfile(fixture(name), tmp_path / "model.mindir"), count=60)

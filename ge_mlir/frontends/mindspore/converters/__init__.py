@@ -7,7 +7,17 @@ from ge_mlir.frontends.mindspore.converters import (
     layers,
     reductions,
     sequences,
+    subscripts,
     tensors,
 )
 
-__all__ = ["arithmetic", "images", "indexing", "layers", "reductions", "sequences", "tensors"]
+__all__ = [
+    "arithmetic",
+    "images",
+    "indexing",
+    "layers",
+    "reductions",
+    "sequences",
+    "subscripts",
+    "tensors",
+]

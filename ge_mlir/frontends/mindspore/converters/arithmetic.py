@@ -3,10 +3,12 @@
 import math
 from functools import reduce
 
+import ml_dtypes
+
 from ge_mlir.core.dtypes import DType
 from ge_mlir.dialects.ascend import AscendOp, Builder, Value, ops
 from ge_mlir.dialects.ascend.base import OPS
-from ge_mlir.frontends.layers import activations, picking
+from ge_mlir.frontends.layers import activations, arrays, picking
 from ge_mlir.frontends.layers.layouts import per_channel
 from ge_mlir.frontends.layers.operands import as_tensor, promoted
 from ge_mlir.frontends.layers.terms import Term
@@ -18,11 +20,11 @@ def _table(rows: str) -> dict[str, type[AscendOp]]:
     return {name: OPS[row.split("=")[0]] for row in rows.split() for name in row.split("=")}
 
 
-_UNARY = _table("""Abs Ceil Floor Invert=BitwiseNot IsInf IsNan Neg Relu=ReLU Relu6=ReLU6 Sign
+_UNARY = _table("""Abs Ceil Floor Invert=BitwiseNot Neg Relu=ReLU Relu6=ReLU6 Sign
     Square Trunc""")
 _OF_FLOATS = _table("""Acos=ACos=AcosExt Acosh=AcoshExt Asin=AsinExt Asinh=AsinhExt Atan=AtanExt
-    Atanh Cos Cosh Erf Exp Expm1 HardSigmoid=HSigmoid HardSwish=HSwish Log Log1p Reciprocal=Inv
-    Rsqrt Sigmoid Sin Sinh Softplus Sqrt Swish=SiLU Tan Tanh""")
+    Atanh Cos Cosh Erf Exp Expm1 HardSigmoid=HSigmoid HardSwish=HSwish IsInf IsNan Log Log1p
+    Reciprocal=Inv Rsqrt Sigmoid Sin Sinh Softplus Sqrt Swish=SiLU Tan Tanh""")
 _BINARY = _table("""Add=AddExt=AddScalar=AddV2 Atan2=Atan2Ext
     BitwiseAnd=BitwiseAndTensor=BitwiseAndScalar BitwiseOr=BitwiseOrTensor=BitwiseOrScalar
     BitwiseXor=BitwiseXorTensor=BitwiseXorScalar Equal=EqScalar FloorDiv=FloorDivScalar
@@ -35,6 +37,7 @@ _ON_TRUTHS: dict[type[AscendOp], type[AscendOp]] = {
     ops.BitwiseAnd: ops.LogicalAnd,
     ops.BitwiseOr: ops.LogicalOr,
     ops.Invert: ops.LogicalNot,
+    ops.Mul: ops.LogicalAnd,
 }
 _TRUNCATE, _FLOOR = 1, 2
 
@@ -117,6 +120,53 @@ def logarithm(node: MindNode, b: Builder) -> Value:
 @converts("IsFinite")
 def is_finite(node: MindNode, b: Builder) -> Value:
     return b(ops.Less, b(ops.Abs, _floating(b, node[0])), math.inf)
+
+
+@converts("Erfc")
+def erfc(node: MindNode, b: Builder) -> Value:
+    return b(ops.Sub, 1, b(ops.Erf, _floating(b, node[0])))
+
+
+@converts("Logit")
+def logit(node: MindNode, b: Builder) -> Value:
+    return activations.logit(b, node[0], node.arg(1, "eps", -1))
+
+
+@converts("Xlogy")
+def x_log_y(node: MindNode, b: Builder) -> Value:
+    """Unlike its namesakes, it makes no exception for an `x` of 0."""
+    x, y = (Term(b, _floating(b, value)) for value in promoted(b, node.tensors))
+    return (x * y.apply(ops.Log)).value
+
+
+@converts("Lerp", "LerpScalar")
+def lerp(node: MindNode, b: Builder) -> Value:
+    return arrays.lerp(b, *promoted(b, node.tensors))
+
+
+@converts("Addcmul", "Addcdiv", "AddcmulExt", "AddcdivExt")
+def add_scaled(node: MindNode, b: Builder) -> Value:
+    x, first, second, factor = (Term(b, value) for value in promoted(b, node.tensors))
+    return (x + (first * second if "mul" in node.op_type else first / second) * factor).value
+
+
+@converts("IsClose")
+def is_close(node: MindNode, b: Builder) -> Value:
+    x, y = (_floating(b, value) for value in promoted(b, [node[0], node[1]]))
+    close = arrays.is_close(b, x, y, node[2], node[3], node[4])
+    return b(ops.SelectV2, b(ops.IsInf, y), b(ops.Equal, x, y), close)
+
+
+@converts("NanToNum")
+def finite(node: MindNode, b: Builder) -> Value:
+    x = Term(b, node[0])
+    if not x.dtype.is_float:
+        return x.value
+    largest = float(ml_dtypes.finfo(x.dtype.numpy).max)  # type: ignore[no-untyped-call]
+    y = x.like(float(node.optional(1, 0))).where(x.apply(ops.IsNan), x)
+    for position, sign in ((2, 1), (3, -1)):
+        y = x.like(node.optional(position, sign * largest)).where(x.equals(sign * math.inf), y)
+    return y.value
 
 
 @converts("Select", "SelectV2")

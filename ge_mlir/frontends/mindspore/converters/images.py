@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from ge_mlir.core.dtypes import DType
 from ge_mlir.core.errors import unsupported
-from ge_mlir.dialects.ascend import Builder, Value
-from ge_mlir.frontends.layers import convolution, pooling, resize, sampling
+from ge_mlir.dialects.ascend import Builder, Value, ops
+from ge_mlir.frontends.layers import convolution, patches, pooling, resize, sampling
 from ge_mlir.frontends.layers.layouts import channels_first, pairs, scaled_size
 from ge_mlir.frontends.layers.operands import as_sizes
 from ge_mlir.frontends.layers.windows import Window
@@ -28,6 +29,7 @@ def _window(x: Value, strides: Sequence[int], mode: str, node: MindNode) -> Wind
     """That of the older primitives, whose padding is by mode."""
     dilations = _each(node.get("dilation", node.get("dilations", ())), x)
     pads = node.get("pad_list", ()) if "Pool" in node.op_type else node.get("pad", ())
+    pads = (pads,) * (2 * x.type.rank - 4) if isinstance(pads, int) else pads
     if mode == "SAME":
         return Window(_each(strides, x), dilations, mode="SAME")
     return Window(_each(strides, x), dilations, () if mode == "VALID" else pairs(pads))
@@ -54,12 +56,15 @@ def conv(node: MindNode, b: Builder) -> Value:
 @converts("Conv2DTranspose", "Conv2DBackpropInput", "Conv3DTranspose")
 def conv_transpose(node: MindNode, b: Builder) -> Value:
     x, strides = node[0], node.get("stride", None) or node.get("strides")
-    window = _window(x, strides, node.choice(3, "pad_mode", *_PAD_MODES), node)
+    window = _window(x, strides, mode := node.choice(3, "pad_mode", *_PAD_MODES), node)
     size = None if node.op_type == "Conv3DTranspose" else as_sizes(b, node[2])[2:]
     extra, groups = (
         _each(node.get("output_padding", ()), x),
         node.get("group", node.get("groups", 1)),
     )
+    if mode == "VALID":  # each pixel takes up at least a stride
+        sides = zip(node[1].type.shape[2:], window.strides, window.dilations)
+        extra = tuple(max(stride - (taps - 1) * gap - 1, 0) for taps, stride, gap in sides)
     return convolution.conv_transpose(b, x, node[1], None, window, groups, extra, size)
 
 
@@ -80,14 +85,14 @@ def conv_with_bias(node: MindNode, b: Builder) -> Value:
 @converts("MaxPool", "AvgPool", "MaxPool3D", "AvgPool3D")
 def pool(node: MindNode, b: Builder) -> Value:
     mode, ceil = node.choice(3, "pad_mode", *_PAD_MODES), bool(node.get("ceil_mode", False))
-    if node.get("divisor_override", 0):
-        raise unsupported("divisor_override")
 
     def layer(x: Value) -> Value:
         kernel = _each(node.axes(1, "kernel_size"), x)
         window = _window(x, node.axes(2, "strides"), mode, node)
         if node.op_type.startswith("Max"):
             return pooling.max_pool(b, x, kernel, window, ceil)
+        if divisor := node.get("divisor_override", 0):
+            return b(ops.RealDiv, pooling.sum_pool(b, x, kernel, window, ceil), divisor)
         return pooling.avg_pool(b, x, kernel, window, ceil, node.get("count_include_pad", False))
 
     return channels_first(b, node[0], node.layout(4), layer)
@@ -105,19 +110,21 @@ def max_pool_with_indices(node: MindNode, b: Builder) -> list[Value]:
 @converts("AvgPool1D", "AvgPool2D", "AvgPool3DExt")
 def average_pool(node: MindNode, b: Builder) -> Value:
     x, kernel = node[0], _each(node.axes(1), node[0])
-    if node.optional(6) is not None:
-        raise unsupported("divisor_override")
     window = _symmetric(x, node.axes(2) or kernel, node.axes(3), ())
+    if (divisor := node.optional(6)) is not None:
+        return b(ops.RealDiv, pooling.sum_pool(b, x, kernel, window, node[4]), divisor)
     return pooling.avg_pool(b, x, kernel, window, node[4], node[5])
 
 
 @converts("AdaptiveAvgPool1D", "AdaptiveAvgPool2D", "AdaptiveAvgPool2DExt", "AdaptiveAvgPool3D")
-@converts("AdaptiveAvgPool3DExt", "AdaptiveMaxPool2D")
+@converts("AdaptiveAvgPool3DExt", "AdaptiveMaxPool2D", "AdaptiveMaxPool3D")
 def adaptive_pool(node: MindNode, b: Builder) -> Value | list[Value]:
     x, stated = node[0], _each(node.axes(1, "output_size"), node[0])
     sizes = [own if size == -1 else size for size, own in zip(stated, x.type.shape[2:])]
     if "Max" in node.op_type:
-        return [pooling.adaptive_max_pool(b, x, sizes)]
+        places = pooling.adaptive_max_pool_indices(b, x, sizes)
+        dtype = DType.I32 if node.op_type.endswith("3D") else DType.I64
+        return [pooling.adaptive_max_pool(b, x, sizes), b.cast(places, dtype)]
     return pooling.adaptive_avg_pool(b, x, sizes)
 
 
@@ -136,14 +143,13 @@ def resize_to(node: MindNode, b: Builder) -> Value:
             "align_corners" if corners else "tf_half_pixel_for_nn" if centres else "asymmetric"
         )
         rounding = "round_prefer_ceil" if corners else "floor"
-        return resize.resize(b, node[0], sizes, "nearest", coordinates, rounding=rounding)
+        return resize.resize(
+            b, node[0], sizes, "nearest", coordinates, rounding=rounding, f32_step=True
+        )
+    if node.op_type == "ResizeBicubic":
+        return resize.table_bicubic(b, node[0], sizes, corners, centres)
     coordinates = "align_corners" if corners else "half_pixel" if centres else "asymmetric"
-    if "Bilinear" in node.op_type:
-        return resize.resize(b, node[0], sizes, "linear", coordinates)
-    cubic_a = -0.5 if centres else -0.75
-    return resize.resize(
-        b, node[0], sizes, "cubic", coordinates, cubic_a=cubic_a, exclude_outside=centres
-    )
+    return resize.resize(b, node[0], sizes, "linear", coordinates)
 
 
 @converts(*_UPSAMPLINGS)
@@ -157,7 +163,9 @@ def upsample(node: MindNode, b: Builder) -> Value:
     if node.arg(3, "align_corners", False):
         return resize.resize(b, x, sizes, mode, "align_corners")
     coordinates = "asymmetric" if mode == "nearest" else "half_pixel"
-    return resize.resize(b, x, sizes, mode, coordinates, scales, "floor")
+    return resize.resize(
+        b, x, sizes, mode, coordinates, scales, "floor", f32_step=mode == "nearest"
+    )
 
 
 @converts("GridSampler2D", "GridSampler3D")
@@ -166,3 +174,41 @@ def grid_sample(node: MindNode, b: Builder) -> Value:
     padding = node.choice(3, "padding_mode", "ZEROS", "BORDER", "REFLECTION").lower()
     corners = node.arg(4, "align_corners", False)
     return sampling.grid_sample(b, node[0], node[1], mode.removeprefix("bi"), padding, corners)
+
+
+@converts("AffineGrid")
+def affine_grid(node: MindNode, b: Builder) -> Value:
+    return sampling.affine_grid(b, node[0], as_sizes(b, node[1]), node.arg(2, "align_corners"))
+
+
+@converts("MaxUnpool2D", "MaxUnpool3D")
+def unpool(node: MindNode, b: Builder) -> Value:
+    x = node.tensor(0)
+    if node.layout(2).endswith("C"):
+        raise unsupported("channels last")
+    sizes = (_each(node.get(name), x) for name in ("ksize", "strides", "pads", "output_shape"))
+    return pooling.max_unpool(b, x, node[1], *sizes)
+
+
+@converts("Im2Col")
+def unfold(node: MindNode, b: Builder) -> Value:
+    window = _symmetric(node[0], *map(node.get, ("strides", "pads", "dilations")))
+    return patches.unfold(b, node[0], _each(node.get("ksizes"), node[0]), window)
+
+
+@converts("Col2Im")
+def fold(node: MindNode, b: Builder) -> Value:
+    window = _symmetric(node[0], *map(node.get, ("stride", "padding", "dilation")))
+    return patches.fold(b, node[0], as_sizes(b, node[1]), node.get("kernel_size"), window)
+
+
+@converts("SpaceToBatchND", "BatchToSpaceND")
+def move_to_or_from_batch(node: MindNode, b: Builder) -> Value:
+    """The blocks span the last axes."""
+    is_to_batch, sides = node.op_type.startswith("Space"), node.get("block_shape")
+    margins, passed = (
+        node.get("paddings" if is_to_batch else "crops"),
+        node[0].type.rank - 1 - len(sides),
+    )
+    layer = patches.space_to_batch if is_to_batch else patches.batch_to_space
+    return layer(b, node[0], (1,) * passed + sides, (0, 0) * passed + as_sizes(b, margins))

@@ -106,6 +106,23 @@ def scatter_elements(node: MindNode, b: Builder) -> Value:
     )
 
 
+@converts("Scatter")
+def scatter_along(node: MindNode, b: Builder) -> Value:
+    """The source may be larger than the indices."""
+    if node.arg(4, "reduce", 0):
+        raise unsupported("a reduction")
+    shape = node[2].type.shape
+    updates = b(ops.StridedSliceV2, node[3], [0] * len(shape), list(shape))
+    return b(ops.ScatterElements, node[0], node[2], updates, axis=node[1])
+
+
+@converts("IndexFill")
+def fill_slices(node: MindNode, b: Builder) -> Value:
+    x = tensors.move_axis(b, node[0], node.number(1), 0)
+    filled = arrays.put(b, x, [node[2]], as_tensor(b, node[3], x.type.dtype), adds=False)
+    return tensors.move_axis(b, filled, 0, node.number(1))
+
+
 @converts("OneHot", "OneHotExt")
 def one_hot(node: MindNode, b: Builder) -> Value:
     depth, axis = as_sizes(b, node[1])[0], node.arg(4, "axis", -1)

@@ -1,10 +1,11 @@
 """Reductions, running sums and sorting."""
 
 from ge_mlir.core.dtypes import DType
+from ge_mlir.core.errors import unsupported
 from ge_mlir.dialects.ascend import AscendOp, Builder, Value, ops
 from ge_mlir.dialects.ascend.base import OPS
 from ge_mlir.frontends.layers import arrays
-from ge_mlir.frontends.layers.operands import as_sizes
+from ge_mlir.frontends.layers.operands import as_sizes, promoted
 from ge_mlir.frontends.layers.terms import Term
 from ge_mlir.frontends.mindspore.node import MindNode, converts
 
@@ -109,3 +110,17 @@ def sort(node: MindNode, b: Builder) -> Value | list[Value]:
     values, indices = arrays.sort(b, node[0], node.arg(1, "axis"), node.arg(2, "descending"))
     indices = indices if node.op_type == "Sort" else b.cast(indices, DType.I64)
     return indices if node.op_type == "ArgSort" else [values, indices]
+
+
+@converts("SearchSorted")
+def search(node: MindNode, b: Builder) -> Value:
+    if node.optional(2) is not None:
+        raise unsupported("a sorter")
+    dtype, right = node.dtype(3, DType.I64), node.arg(4, "right", False)
+    return b(ops.SearchSorted, *promoted(b, [node[0], node[1]]), right=right, dtype=dtype)
+
+
+@converts("Cdist")
+def distances(node: MindNode, b: Builder) -> Value:
+    differences = b(ops.Sub, b.unsqueeze(node[0], [-2]), b.unsqueeze(node[1], [-3]))
+    return arrays.norm(b, differences, node.arg(2, "p", 2), [-1], False)

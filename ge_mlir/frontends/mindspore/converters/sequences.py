@@ -1,16 +1,20 @@
 """Python's own numbers and tuples. A number that only a run can tell is a scalar tensor."""
 
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
 from xdsl.ir import SSAValue
 
+from ge_mlir.core import dims
+from ge_mlir.core.dims import Expr
 from ge_mlir.core.dtypes import DType
 from ge_mlir.dialects.ascend import AscendOp, Builder, Value, ops
 from ge_mlir.dialects.ascend.base import known_sizes
 from ge_mlir.dialects.ascend.folding import constant_array
 from ge_mlir.frontends.layers import tensors
 from ge_mlir.frontends.layers.operands import as_scalar, as_tensor, promoted
+from ge_mlir.frontends.layers.terms import Term
 from ge_mlir.frontends.mindspore.node import MindNode, converts
 
 _OPERATORS: dict[str, type[AscendOp]] = {
@@ -31,6 +35,15 @@ _OPERATORS: dict[str, type[AscendOp]] = {
     "ScalarUsub": ops.Neg,
     "scalar_ne": ops.NotEqual,
 }
+
+
+@dataclass(frozen=True)
+class Range:
+    """Python's `range`, with bounds that vary."""
+
+    start: Term
+    step: Term
+    length: Term
 
 
 def _number(value: Value) -> Any:
@@ -70,8 +83,44 @@ def equal(node: MindNode, b: Builder) -> Any:
     return _number(reduce(lambda x, y: b(ops.LogicalAnd, x, y), same, b.constant(True)))
 
 
+@converts("is_", "is_not")
+def is_same(node: MindNode, b: Builder) -> Any:
+    """One side is None, True or False."""
+    if None in node.inputs:
+        return (node.inputs[0] is node.inputs[1]) == (node.op_type == "is_")
+    op_class = ops.Equal if node.op_type == "is_" else ops.NotEqual
+    return _number(b(op_class, *promoted(b, node.inputs)))
+
+
+@converts("InSequence")
+def contains(node: MindNode, b: Builder) -> Any:
+    """MindSpore's own functions look for -2, -1 and 0 in a shape. No input's size is those."""
+    wanted, listed = node[0], node[1]
+    if isinstance(wanted, int) and wanted <= 0:
+        listed = [item for item in listed if not _is_size(item, is_any=wanted < 0)]
+    same = (b(ops.Equal, *promoted(b, [wanted, item])) for item in listed)
+    return _number(reduce(lambda x, y: b(ops.LogicalOr, x, y), same, b.constant(False)))
+
+
+def _is_size(item: Any, is_any: bool) -> bool:
+    """Whether it is a symbolic size: any, or one that follows from the inputs' shapes."""
+    if not isinstance(item, Expr):
+        return False
+    return is_any or not any(map(dims.is_runtime_symbol, dims.symbols_in([item])))
+
+
+@converts("make_range")
+def make_range(node: MindNode, b: Builder) -> Range:
+    bounds = [0, node[0], 1] if len(node.inputs) == 1 else [*node.inputs, 1][:3]
+    start, stop, step = (Term(b, as_scalar(b, bound, DType.I64)) for bound in bounds)
+    return Range(start, step, (-((start - stop) // step)).maximum(0))
+
+
 @converts("TupleGetItem", "ListGetItem", "list_getitem", "RealTupleGetItem")
 def item(node: MindNode, b: Builder) -> Any:
+    if isinstance(span := node[0], Range):
+        turn = Term(b, as_scalar(b, node[1], DType.I64))
+        return _number((turn.where(turn >= 0, turn + span.length) * span.step + span.start).value)
     index = _number(node[1]) if isinstance(node[1], SSAValue) else node[1]
     if isinstance(index, int):
         return node[0][index]
@@ -97,8 +146,8 @@ def part(node: MindNode, b: Builder) -> Any:
 
 
 @converts("sequence_len")
-def length(node: MindNode, b: Builder) -> int:
-    return len(node[0])
+def length(node: MindNode, b: Builder) -> Any:
+    return _number(node[0].length.value) if isinstance(node[0], Range) else len(node[0])
 
 
 @converts("ListToTuple", "TupleToList", "mutable")

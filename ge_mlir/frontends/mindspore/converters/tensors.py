@@ -3,7 +3,7 @@
 from ge_mlir.core import dims
 from ge_mlir.core.dtypes import DType
 from ge_mlir.core.errors import unsupported
-from ge_mlir.dialects.ascend import Builder, Value
+from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.frontends.layers import arrays, picking, tensors
 from ge_mlir.frontends.layers.layouts import pairs
 from ge_mlir.frontends.layers.operands import as_sizes, promoted
@@ -51,6 +51,12 @@ def linspace(node: MindNode, b: Builder) -> Value:
 def eye(node: MindNode, b: Builder) -> Value:
     rows, columns = as_sizes(b, [node[0], node[1]])
     return arrays.eye(b, rows, columns, node.dtype(2, DType.F32))
+
+
+@converts("StandardNormal", "UniformReal")
+def random(node: MindNode, b: Builder) -> Value:
+    shape, seeds = list(as_sizes(b, node[0])), (node.get("seed", 0), node.get("seed2", 0))
+    return arrays.random(b, "Uniform" in node.op_type, shape, DType.F32, *seeds)
 
 
 @converts("TensorShape", "DynamicShape")
@@ -163,6 +169,22 @@ def roll(node: MindNode, b: Builder) -> Value:
 @converts("Tril", "TrilExt", "Triu")
 def triangle(node: MindNode, b: Builder) -> Value:
     return tensors.trilu(b, node[0], node.arg(1, "diagonal", 0), node.op_type == "Triu")
+
+
+@converts("Diagonal", "DiagonalView")
+def diagonal(node: MindNode, b: Builder) -> Value:
+    return arrays.diagonal(b, node[0], node.number(1), node.number(2), node.number(3))
+
+
+@converts("Trace")
+def trace(node: MindNode, b: Builder) -> Value:
+    return b(ops.ReduceSum, arrays.diagonal(b, node[0]), [0])
+
+
+@converts("Diag")
+def diagonal_matrix(node: MindNode, b: Builder) -> Value:
+    matrix = arrays.diagonal_matrix(b, picking.flatten(b, node[0], 0))
+    return b.reshape(matrix, node[0].type.shape * 2)
 
 
 @converts("Pad", "MirrorPad")
