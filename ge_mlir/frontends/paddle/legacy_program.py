@@ -7,6 +7,7 @@ from ge_mlir.core.errors import GeError
 from ge_mlir.core.limits import check_nesting, check_nodes
 from ge_mlir.frontends.nodes import MALFORMED
 from ge_mlir.frontends.paddle.legacy_ops import RENAMED_ATTRIBUTES, signature_of
+from ge_mlir.frontends.paddle.node import converts
 from ge_mlir.frontends.paddle.program import Block, Declared, Op, Program, Var
 from ge_mlir.frontends.paddle.schema import DENSE_TENSOR, PADDLE
 from ge_mlir.frontends.protobuf import Message, damaged, read_binary, short_float
@@ -61,6 +62,8 @@ def _op(proto: Message) -> Op:
         for slots in (proto.outputs, proto.inputs)
     )
     results = [_pick(slot, written, {}) for slot in outputs]
+    if type not in converts and "Out" in outputs:  # it must be found, to be named as unsupported
+        results += [variables for slot, variables in written.items() if slot != "Out"]
     name = next((name for names in written.values() for name in names), type)
     return Op(
         type,

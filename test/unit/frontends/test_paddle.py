@@ -58,6 +58,21 @@ def test_unsupported_ops_are_listed_and_can_be_cut_off(copy_of):
     assert y.shape == (2, 3) and np.ptp(y, axis=0).all()
 
 
+def test_an_unsupported_op_is_found_by_any_of_its_outputs(copy_of):
+    path = copy_of("edges")
+    path.write_bytes(path.read_bytes().replace(b"max_pool3d", b"odd_pool3d"))
+    with pytest.raises(ge.GeError, match="unsupported ops\n  odd_pool3d_with_index: "):
+        ge.load(path)
+
+
+def test_paddle_2_spells_include_self_with_a_capital(tmp_path):
+    flag = b"Include_self\x10\x06\x50"  # the attribute's name, its type, and its value's tag
+    program = (FIXTURES / "paddle2/edges/model.pdmodel").read_bytes()
+    (tmp_path / "model.pdmodel").write_bytes(program.replace(flag + b"\x01", flag + b"\x00"))
+    with pytest.raises(ge.GeError, match="without include_self"):
+        ge.load(tmp_path / "model.pdmodel")
+
+
 def test_mutations(copy_of):
     path = copy_of("control")
     assert_survives(

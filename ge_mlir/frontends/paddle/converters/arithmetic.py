@@ -4,10 +4,11 @@ import math
 from functools import reduce
 
 from ge_mlir.core.dtypes import DType
+from ge_mlir.core.errors import unsupported
 from ge_mlir.dialects.ascend import AscendOp, Builder, Value, ops
 from ge_mlir.dialects.ascend.base import OPS
 from ge_mlir.dialects.ascend.folding import constant_array
-from ge_mlir.frontends.layers import activations, arrays
+from ge_mlir.frontends.layers import activations, arrays, picking
 from ge_mlir.frontends.layers.layouts import per_channel
 from ge_mlir.frontends.layers.operands import as_scalar, as_sizes, promoted
 from ge_mlir.frontends.layers.terms import Term
@@ -130,6 +131,29 @@ def is_finite(node: PaddleNode, b: Builder) -> Value:
     return b(ops.Less, b(ops.Abs, node[0]), math.inf)
 
 
+@converts("isclose")
+def is_close(node: PaddleNode, b: Builder) -> Value:
+    rtol, atol = (float(node.number(position)) for position in (2, 3))
+    return arrays.is_close(b, node[0], node[1], rtol, atol, node.get("equal_nan"))
+
+
+@converts("fmax", "fmin")
+def extreme_of_numbers(node: PaddleNode, b: Builder) -> Value:
+    x, y = (Term(b, value) for value in promoted(b, [node[0], node[1]]))
+    wins = x > y if node.op_type == "fmax" else x < y
+    return x.where(wins | y.apply(ops.NotEqual, y), y).value
+
+
+@converts("lerp")
+def lerp(node: PaddleNode, b: Builder) -> Value:
+    return arrays.lerp(b, *promoted(b, node.tensors))
+
+
+@converts("logit")
+def logit(node: PaddleNode, b: Builder) -> Value:
+    return activations.logit(b, node[0], node.get("eps"))
+
+
 @converts("clip")
 def clip(node: PaddleNode, b: Builder) -> Value:
     x = node.tensor(0)
@@ -159,6 +183,31 @@ def gelu(node: PaddleNode, b: Builder) -> Value:
 @converts("leaky_relu")
 def leaky_relu(node: PaddleNode, b: Builder) -> Value:
     return b(ops.LeakyRelu, node[0], negative_slope=node.get("negative_slope"))
+
+
+@converts("rrelu")
+def random_leaky_relu(node: PaddleNode, b: Builder) -> Value:
+    if not node.get("is_test"):
+        raise unsupported("training mode; call eval() before you export")
+    return b(ops.LeakyRelu, node[0], negative_slope=(node.get("lower") + node.get("upper")) / 2)
+
+
+@converts("stanh")
+def scaled_tanh(node: PaddleNode, b: Builder) -> Value:
+    return b(ops.Mul, b(ops.Tanh, b(ops.Mul, node[0], node.get("scale_a"))), node.get("scale_b"))
+
+
+@converts("swiglu")
+def swiglu(node: PaddleNode, b: Builder) -> Value:
+    gate, x = node.inputs if node.optional(1) else picking.split_evenly(b, node[0], -1, 2)
+    return b(ops.Mul, b(ops.Swish, gate), x)
+
+
+@converts("maxout")
+def maxout(node: PaddleNode, b: Builder) -> Value:
+    shape, axis = list(node[0].type.shape), node.get("axis") % node[0].type.rank
+    shape[axis : axis + 1] = shape[axis] // node.get("groups"), node.get("groups")
+    return b(ops.ReduceMax, b.reshape(node[0], shape), [axis + 1])
 
 
 @converts("prelu")
@@ -224,6 +273,16 @@ def norm(node: PaddleNode, b: Builder) -> Value:
     return arrays.norm(b, node[0], node.get("porder", 2), _axes(node), node.get("keepdim", False))
 
 
+@converts("dist")
+def distance(node: PaddleNode, b: Builder) -> Value:
+    return arrays.norm(b, b(ops.Sub, node[0], node[1]), node.get("p"), (), False)
+
+
+@converts("mean_all")
+def mean_of_all(node: PaddleNode, b: Builder) -> Value:
+    return arrays.reduce(b, ops.ReduceMean, node[0], (), False)
+
+
 @converts("logsumexp")
 def log_sum_exp(node: PaddleNode, b: Builder) -> Value:
     return arrays.log_sum_exp(b, node[0], _axes(node), node.get("keepdim", False))
@@ -244,6 +303,27 @@ def cumsum(node: PaddleNode, b: Builder) -> Value:
     x = b.reshape(node[0], [node[0].type.size]) if node.get("flatten", False) else node[0]
     flags = {name: node.get(name, False) for name in ("exclusive", "reverse")}
     return b(ops.Cumsum, x, node.ints(1)[0], **flags)
+
+
+@converts("cumprod")
+def cumprod(node: PaddleNode, b: Builder) -> Value:
+    flags = {name: node.get(name, False) for name in ("exclusive", "reverse")}
+    return b(ops.Cumprod, node[0], node.get("dim"), **flags)
+
+
+@converts("searchsorted")
+def search(node: PaddleNode, b: Builder) -> Value:
+    dtype = DType.I32 if node.get("out_int32") else DType.I64
+    operands = promoted(b, [node[0], node[1]])
+    return b(ops.SearchSorted, *operands, right=node.get("right"), dtype=dtype)
+
+
+@converts("kthvalue")
+def kth_smallest(node: PaddleNode, b: Builder) -> tuple[Value, Value]:
+    axis, last = node.get("axis"), [node.get("k") - 1] if node.get("keepdim") else node.get("k") - 1
+    smallest = b.results(ops.TopKV2, node[0], node.get("k"), dim=axis, largest=False)
+    value, index = (b(ops.GatherV2, result, last, axis) for result in smallest)
+    return value, b.cast(index, DType.I64)
 
 
 @converts("topk", "argsort")

@@ -1,12 +1,23 @@
 """Products, normalisation, embeddings and recurrent layers."""
 
+from collections.abc import Sequence
+
 from ge_mlir.core import dims
 from ge_mlir.core.errors import unsupported
+from ge_mlir.core.limits import check_nodes
 from ge_mlir.dialects.ascend import Builder, Value, ops
-from ge_mlir.frontends.layers import normalization, products, recurrent, tensors
+from ge_mlir.frontends.layers import (
+    arrays,
+    control,
+    normalization,
+    picking,
+    products,
+    recurrent,
+    tensors,
+)
 from ge_mlir.frontends.layers.layouts import channels_first, per_channel
 from ge_mlir.frontends.layers.operands import as_scalar
-from ge_mlir.frontends.layers.terms import Term
+from ge_mlir.frontends.layers.terms import Term, count_to
 from ge_mlir.frontends.paddle.node import PaddleNode, converts
 
 
@@ -35,6 +46,23 @@ def flattened_matmul(node: PaddleNode, b: Builder) -> Value:
         b.reshape(node[1], [-1, dims.product(columns)]),
     )
     return b.reshape(b(ops.BatchMatMulV2, x, y), [*rows, *columns])
+
+
+@converts("addmm", "baddbmm")
+def add_product(node: PaddleNode, b: Builder) -> Value:
+    product = b(ops.Mul, products.matmul(b, node[1], node[2]), node.get("alpha"))
+    return b(ops.Add, product, b(ops.Mul, node[0], node.get("beta")))
+
+
+@converts("bilinear")
+def bilinear(node: PaddleNode, b: Builder) -> Value:
+    y = products.einsum(b, "ni,oij,nj->no", [node[0], node[2], node[1]])
+    return y if node.optional(3) is None else b(ops.Add, y, node[3])
+
+
+@converts("inverse")
+def inverse(node: PaddleNode, b: Builder) -> Value:
+    return b(ops.MatrixInverse, node[0])
 
 
 @converts("dot")
@@ -81,7 +109,10 @@ def batch_norm(node: PaddleNode, b: Builder) -> Value:
     )
 
     def layer(x: Value) -> Value:
-        return b(ops.BNInfer, x, scale, bias, mean, variance, epsilon=epsilon)
+        statistics = [mean, variance]
+        if node.get("trainable_statistics", False) and not node.get("use_global_stats", False):
+            statistics = normalization.batch_statistics(b, x, mean.type.dtype)
+        return b(ops.BNInfer, x, scale, bias, *statistics, epsilon=epsilon)
 
     return channels_first(b, node[0], node.layout, layer)
 
@@ -109,6 +140,22 @@ def group_norm(node: PaddleNode, b: Builder) -> Value:
         return normalization.group_norm(b, x, groups, *affine, node.get("epsilon"))
 
     return channels_first(b, node[0], node.layout, layer)
+
+
+@converts("spectral_norm")
+def spectral_norm(node: PaddleNode, b: Builder) -> Value:
+    """Divides by the largest singular value, as steps of the power method estimate it."""
+    w = picking.flatten(b, b.unsqueeze(tensors.move_axis(b, node[0], node.get("dim"), 0), [-1]), 1)
+    u, v = node[1], node[2]
+
+    def unit(x: Value) -> Value:
+        return b(ops.RealDiv, x, b(ops.Add, arrays.norm(b, x, 2, (), False), node.get("eps")))
+
+    check_nodes(node.get("power_iters"))
+    for _ in range(node.get("power_iters")):
+        v = unit(products.matmul(b, u, w))
+        u = unit(products.matmul(b, w, v))
+    return b(ops.RealDiv, node[0], products.matmul(b, products.matmul(b, u, w), v))
 
 
 @converts("lrn")
@@ -150,3 +197,17 @@ def _direction(
         return recurrent.lstm(b, x, w, r, bias, states[0], states[1], reverse, lengths)
     activation = {"RNN_RELU": ops.Relu, "RNN_TANH": ops.Tanh}[mode]
     return recurrent.rnn(b, x, w, r, bias, states[0], reverse, lengths, lambda x: b(activation, x))
+
+
+@converts("gather_tree")
+def trace_beams(node: PaddleNode, b: Builder) -> Value:
+    """The words of each last beam, found by following its parents back. All are [T, N, beams]."""
+    words, parents = (tensors.flip(b, node[position], [0]) for position in (0, 1))
+    steps, batch, beams = words.type.shape
+
+    def step(turn: Value, carried: Sequence[Value]) -> list[Value]:
+        rows = (b(ops.GatherV2, table, turn, 0) for table in (parents, words))
+        return [b(ops.GatherElements, row, carried[0], dim=1) for row in rows]
+
+    last = b(ops.BroadcastTo, count_to(b, beams, parents.type.dtype).value, [batch, beams])
+    return tensors.flip(b, control.scan(b, steps, [last], step)[1], [0])

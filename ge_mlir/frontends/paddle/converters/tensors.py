@@ -9,12 +9,15 @@ from ge_mlir.core import dims
 from ge_mlir.core.dtypes import DType
 from ge_mlir.core.errors import unsupported
 from ge_mlir.dialects.ascend import Builder, Value, ops
-from ge_mlir.dialects.ascend.rules import ints_of
+from ge_mlir.dialects.ascend.rules import broadcast_shapes, ints_of, normalize_axis
 from ge_mlir.frontends.layers import arrays, picking, tensors
 from ge_mlir.frontends.layers.layouts import channels_first, pairs
-from ge_mlir.frontends.layers.operands import as_sizes, as_tensor
+from ge_mlir.frontends.layers.operands import as_scalar, as_sizes, as_tensor
+from ge_mlir.frontends.layers.strided import window_slice
+from ge_mlir.frontends.layers.terms import count_to
 from ge_mlir.frontends.paddle.converters.arrays import TensorArray, array_read
 from ge_mlir.frontends.paddle.node import PaddleNode, converts
+from ge_mlir.frontends.paddle.program import dtype_of
 
 _END = 2**63 - 1
 _VALUE_LISTS = ("values", *(f"{t}_values" for t in ("bool", "fp32", "fp64", "int32", "int64")))
@@ -26,6 +29,21 @@ def full(node: PaddleNode, b: Builder) -> Value:
     if node.op_type == "full":
         return arrays.full(b, node.get("shape"), node.get("value"), node.dtype())
     return arrays.full(b, node[1], node[0], node.dtype())
+
+
+@converts("empty")
+def empty(node: PaddleNode, b: Builder) -> Value:
+    return arrays.full(b, node[0], 0, node.dtype())
+
+
+@converts("gaussian", "uniform")
+def random(node: PaddleNode, b: Builder) -> Value:
+    shape, dtype = list(as_sizes(b, node[0])), node.dtype()
+    noise = arrays.random(b, node.op_type == "uniform", shape, dtype, node.get("seed", 0))
+    if node.op_type == "gaussian":
+        return b(ops.Add, b(ops.Mul, noise, node.get("std")), node.get("mean"))
+    low, high = (as_scalar(b, node[position], dtype) for position in (1, 2))
+    return arrays.lerp(b, low, high, noise)
 
 
 @converts("full_like")
@@ -130,10 +148,18 @@ def tile(node: PaddleNode, b: Builder) -> Value:
     return arrays.tile(b, node[0], node[1])
 
 
-@converts("repeat_interleave")
+@converts("broadcast_tensors")
+def broadcast_together(node: PaddleNode, b: Builder) -> list[Value]:
+    shape = list(broadcast_shapes(*(x.type.shape for x in node[0])))
+    return [b(ops.BroadcastTo, x, shape) for x in node[0]]
+
+
+@converts("repeat_interleave", "repeat_interleave_with_tensor_index")
 def repeat(node: PaddleNode, b: Builder) -> Value:
-    times = node.get("repeats", None) or node.get("Repeats")
-    return arrays.repeat(b, node[0], times, node.get("axis", node.get("dim", 0)))
+    axis = node.get("axis", node.get("dim", 0))
+    if node.optional(1) is not None:
+        return arrays.repeat_each(b, node[0], node[1], axis)
+    return arrays.repeat(b, node[0], node.get("repeats", None) or node.get("Repeats"), axis)
 
 
 @converts("meshgrid")
@@ -205,6 +231,11 @@ def set_value(node: PaddleNode, b: Builder) -> Value:
     return arrays.assign_to_view(b, x, view, values)
 
 
+@converts("crop")
+def crop(node: PaddleNode, b: Builder) -> Value:
+    return window_slice(b, node[0], *(as_tensor(b, node[n], DType.I64) for n in (2, 1)))
+
+
 @converts("flip")
 def flip(node: PaddleNode, b: Builder) -> Value:
     return tensors.flip(b, node[0], node.get("axis"))
@@ -219,6 +250,28 @@ def roll(node: PaddleNode, b: Builder) -> Value:
 def triangle(node: PaddleNode, b: Builder) -> Value:
     is_lower = node.get("lower", node.op_type == "tril")
     return tensors.trilu(b, node[0], node.get("diagonal", 0), not is_lower)
+
+
+@converts("diagonal", "trace")
+def diagonal(node: PaddleNode, b: Builder) -> Value:
+    y = arrays.diagonal(b, node[0], *map(node.get, ("offset", "axis1", "axis2")))
+    return y if node.op_type == "diagonal" else b(ops.ReduceSum, y, [-1])
+
+
+@converts("diag")
+def to_or_from_diagonal(node: PaddleNode, b: Builder) -> Value:
+    if node[0].type.rank == 2:
+        return arrays.diagonal(b, node[0], node.get("offset"))
+    x = picking.flatten(b, node[0], 0)
+    return arrays.diagonal_matrix(b, x, node.get("offset"), node.get("padding_value"))
+
+
+@converts("diag_embed")
+def diagonal_matrices(node: PaddleNode, b: Builder) -> Value:
+    y = arrays.diagonal_matrix(b, node[0], node.get("offset"))
+    axes = [normalize_axis(node.get(name), y.type.rank) for name in ("dim1", "dim2")]
+    order = [*(axis for axis in range(y.type.rank) if axis not in axes), *axes]
+    return b.transpose(y, np.argsort(order).tolist())
 
 
 @converts("pad")
@@ -282,6 +335,12 @@ def index_put(node: PaddleNode, b: Builder) -> Value:
     return arrays.put(b, node[0], node[1], node[2], node.get("accumulate", False))
 
 
+@converts("index_add")
+def index_add(node: PaddleNode, b: Builder) -> Value:
+    x, rows = (tensors.move_axis(b, node[n], node.get("axis"), 0) for n in (0, 2))
+    return tensors.move_axis(b, arrays.put(b, x, [node[1]], rows, adds=True), 0, node.get("axis"))
+
+
 @converts("nonzero")
 def nonzero(node: PaddleNode, b: Builder) -> Value:
     return b(ops.NonZero, node[0])
@@ -296,3 +355,13 @@ def masked_select(node: PaddleNode, b: Builder) -> Value:
 def one_hot(node: PaddleNode, b: Builder) -> Value:
     on, off = b.constant(1, DType.F32), b.constant(0, DType.F32)
     return tensors.one_hot(b, node[0], as_sizes(b, node[1])[0], on, off)
+
+
+@converts("sequence_mask")
+def sequence_mask(node: PaddleNode, b: Builder) -> Value:
+    """A negative limit stands for the longest length."""
+    lengths, (limit,) = b.cast(node[0], DType.I64), as_sizes(b, node[1])
+    if isinstance(limit, int) and limit < 0:
+        (limit,) = as_sizes(b, arrays.reduce(b, ops.ReduceMax, lengths, (), False))
+    mask = count_to(b, limit) < b.unsqueeze(lengths, [-1])
+    return mask.to(dtype_of(node.get("out_dtype", None) or node.get("dtype"))).value
