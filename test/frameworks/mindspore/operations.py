@@ -152,7 +152,7 @@ def augmented_assignments(x):
     z /= x.exp()
     z //= x
     z %= x
-    total, zeros = ops.zeros((2, 3)), ops.zeros((2, 3))  # one constant in the file
+    total, zeros = Tensor([[0.0] * 3] * 2), Tensor([[0.0] * 3] * 2)
     total += x
     return before, alias * 2, y, z, total, zeros - x
 

@@ -133,6 +133,7 @@ def many_samplings(x):
         F.interpolate(x, scale_factor=1.7),
         F.interpolate(x, [3, 1], mode="bicubic"),
         F.affine_grid(theta, paddle.shape(x), False),
+        F.grid_sample(x, x[..., :2], padding_mode="reflection"),
         F.affine_grid(theta[:2], [2, 1, 4, 5]),
         vision.roi_align(x[:2], boxes, to_tensor([1, 2], "int32"), 2, 0.5),
         vision.roi_align(x[:2], boxes, to_tensor([3, 0], "int32"), (2, 3), 1.0, 2, False),

@@ -203,6 +203,10 @@ def filters(recording):
         return _each(
             dilated=tf.nn.dilation2d(x, window, [1, 2, 1, 1], "SAME", "NHWC", [1, 1, 2, 1]),
             eroded=tf.nn.erosion2d(x, window, [1] * 4, "VALID", "NHWC", [1] * 4),
+            patches=tf.image.extract_patches(x, [1, 2, 3, 1], [1, 2, 1, 1], [1, 1, 2, 1], "SAME"),
+            # Rounded, as the numbers themselves are not TensorFlow's.
+            uniform=tf.round(4 * tf.reduce_mean(tf.random.uniform([9999], seed=1))),
+            normal=tf.round(tf.math.reduce_std(tf.random.normal([9999]))),
             contrast=tf.image.adjust_contrast(x, 1.7),
             blocks=blocks,
             joined=tf.raw_ops.BatchToSpace(input=blocks, crops=[[0, 1], [2, 0]], block_size=2),

@@ -85,9 +85,7 @@ def equal(node: MindNode, b: Builder) -> Any:
 
 @converts("is_", "is_not")
 def is_same(node: MindNode, b: Builder) -> Any:
-    """One side is None, True or False."""
-    if None in node.inputs:
-        return (node.inputs[0] is node.inputs[1]) == (node.op_type == "is_")
+    """One side is True or False. MindSpore settles `is None` itself."""
     op_class = ops.Equal if node.op_type == "is_" else ops.NotEqual
     return _number(b(op_class, *promoted(b, node.inputs)))
 
