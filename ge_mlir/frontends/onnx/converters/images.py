@@ -12,10 +12,10 @@ from ge_mlir.core.dtypes import DType
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.folding import constant_array
 from ge_mlir.dialects.ascend.rules import normalize_axes, require, require_rank, require_shape
-from ge_mlir.frontends.layers import convolution, pooling, sampling, tensors
+from ge_mlir.frontends.layers import convolution, patches, pooling, sampling, tensors
 from ge_mlir.frontends.layers.resize import resize
 from ge_mlir.frontends.layers.terms import Term, count_to
-from ge_mlir.frontends.layers.windows import Window, tap_places
+from ge_mlir.frontends.layers.windows import Window
 from ge_mlir.frontends.onnx.converters.reductions import lp_norm
 from ge_mlir.frontends.onnx.node import Node, converts
 
@@ -49,25 +49,9 @@ def conv_transpose(node: Node, b: Builder) -> Value:
 
 @converts("DeformConv")
 def deform_conv(node: Node, b: Builder) -> Value:
-    x, filter, parts = node[0], node[1], node.get("offset_group", 1)
-    (batch, channels, *image), (filters, depth, *kernel) = x.type.shape, filter.type.shape
-    slides, rank = window_of(node).slides(image, kernel), len(image)
-    result, taps = [slide.count for slide in slides], dims.product(kernel)
-    shifts = b.reshape(node[2], [batch * parts, *kernel, rank, *result])
-    places = []
-    for axis, (slide, shift) in enumerate(zip(slides, tensors.unstack(b, shifts, 1 + rank))):
-        shape: list[Dim] = [1] * (2 * rank)
-        shape[axis], shape[rank + axis] = slide.taps, slide.count
-        regular = b.reshape(b.transpose(tap_places(b, slide).value, [1, 0]), shape)
-        moved = Term(b, shift).widened()
-        places.append(moved + b.cast(regular, moved.dtype))
-    pixels = sampling.sample(b, b.reshape(x, [batch * parts, channels // parts, *image]), places)
-    if (mask := node.optional(4)) is not None:
-        pixels = b(ops.Mul, pixels, b.reshape(mask, [batch * parts, 1, *kernel, *result]))
-    columns = b.reshape(pixels, [batch, channels * taps, dims.product(result)])
-    filter = b.reshape(filter, [filters, depth * taps, 1])
-    y = convolution.conv(b, columns, filter, node.optional(3), Window(), node.get("group", 1))
-    return b.reshape(y, [batch, filters, *result])
+    x, filter, offsets, bias, mask = node[0], node[1], node[2], node.optional(3), node.optional(4)
+    counts = node.get("group", 1), node.get("offset_group", 1)
+    return patches.deformable_conv(b, x, filter, offsets, mask, window_of(node), *counts, bias)
 
 
 @converts("AveragePool")
@@ -95,14 +79,10 @@ def max_pool(node: Node, b: Builder) -> list[Value]:
 
 @converts("LpPool")
 def lp_pool(node: Node, b: Builder) -> Value:
-    kernel, window = node.get("kernel_shape"), window_of(node)
-    slides = window.slides(node[0].type.shape[2:], kernel, node.get("ceil_mode", 0))
-    margins = {2 + i: (s.before, dims.maximum(s.overhang, 0)) for i, s in enumerate(slides)}
+    arguments = node.get("kernel_shape"), window_of(node), node.get("ceil_mode", 0)
 
     def total(powers: Term) -> Term:
-        padded = tensors.pad(b, powers.value, margins)
-        mean = pooling.avg_pool(b, padded, kernel, Window(window.strides, window.dilations))
-        return Term(b, mean) * dims.product(kernel)
+        return Term(b, pooling.sum_pool(b, powers.value, *arguments))
 
     return lp_norm(b, node[0], node.get("p", 2), total)
 
@@ -122,21 +102,9 @@ def max_unpool(node: Node, b: Builder) -> Value:
 
 @converts("Col2Im")
 def columns_to_image(node: Node, b: Builder) -> Value:
-    batch, rows, stops = require_rank(node[0], 3, "the input")
+    require_rank(node[0], 3, "the input")
     image, kernel = tensors.sizes_in(b, node[1]), tensors.sizes_in(b, node[2])
-    slides, taps = window_of(node).slides(image, kernel), dims.product(kernel)
-    flat, inside, size = Term(b, b.constant(0)), Term(b, b.constant(True)), dims.product(image)
-    for axis, slide in enumerate(slides):
-        places = tensors.along(tap_places(b, slide), 2 * axis, 2 * len(image))
-        flat, inside = flat * slide.size + places, inside & (places >= 0) & (places < slide.size)
-    # What falls on padding goes to one more pixel, which is then dropped.
-    order = [*range(1, 2 * len(image), 2), *range(0, 2 * len(image), 2)]
-    targets = b.reshape(b.transpose(flat.where(inside, size).value, order), [taps * stops])
-    updates = b.reshape(node[0], [batch, rows // taps, taps * stops])
-    zeros = b.full([batch, rows // taps, size + 1], 0, updates.type.dtype)
-    targets = b(ops.BroadcastTo, targets, list(updates.type.shape))
-    y = b(ops.ScatterElements, zeros, targets, updates, axis=2, reduction="add")
-    return b.reshape(b.slice(y, 2, 0, size), [batch, rows // taps, *image])
+    return patches.fold(b, node[0], image, kernel, window_of(node))
 
 
 @converts("DepthToSpace", "SpaceToDepth")
