@@ -11,7 +11,7 @@ import ge_mlir as ge
 from benchmarks.engines import ratio
 from ge_mlir import es, hcom
 
-ELEMENTS, ROUNDS = 4_000_000, 100
+ELEMENTS, ROUNDS = 4_000_000, 500
 
 
 def main() -> None:

@@ -56,9 +56,13 @@ def each_collective():
             check(model, [xs[RANK]], [*reduced, np.split(reduced[0], SIZE)[RANK], *moved])
 
 
-def in_several_pieces():
-    xs = [data(rank, (2_200_001,), np.int64) for rank in range(SIZE)]
-    check(compiled(es.HcomAllReduce, xs[0]), [xs[RANK]], [sum(xs)])
+def uneven_shares():
+    hcom.create_group("first", [0])
+    for shape in ((), (SIZE - 1,), (SIZE + 1,), (2_200_001,)):
+        xs = [data(rank, shape, np.int64) for rank in range(SIZE)]
+        check(compiled(es.HcomAllReduce, xs[0]), [xs[RANK]], [sum(xs)])
+        if RANK == 0:
+            check(compiled(partial(es.HcomAllReduce, group="first"), xs[0]), xs[:1], xs[:1])
 
 
 def ragged_all_to_all():

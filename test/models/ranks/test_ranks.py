@@ -24,12 +24,14 @@ def torchrun(ranks, *command):
 
 @pytest.mark.parametrize(
     ("ranks", "scenarios"),
-    [(2, "in_several_pieces fused_and_in_a_loop overlap from_pytorch silence"), (4, "")],
+    [(2, "fused_and_in_a_loop overlap from_pytorch silence"), (4, "")],
     ids=["two", "four"],
 )
 def test_scenarios(ranks, scenarios):
-    common = ["each_collective", "ragged_all_to_all", "groups", "examples", "disagreement"]
-    torchrun(ranks, Path(__file__).with_name("scenarios.py"), *common, *scenarios.split(), "death")
+    common = "each_collective uneven_shares ragged_all_to_all groups examples disagreement"
+    torchrun(
+        ranks, Path(__file__).with_name("scenarios.py"), *f"{common} {scenarios} death".split()
+    )
 
 
 def test_ge_run(tmp_path, monkeypatch):
