@@ -14,7 +14,7 @@ from onnx import helper, numpy_helper
 import ge_mlir as ge
 from benchmarks.startup import peak_megabytes
 
-_WIDTH = 16
+_WIDTH, _ROUNDS = 16, 3
 
 
 def residual_network(nodes: int) -> onnx.ModelProto:
@@ -49,20 +49,23 @@ def _measure(path: Path) -> tuple[float, float]:
     return time.process_time() - start, peak_megabytes() - before
 
 
+def _in_a_new_process(nodes: int) -> tuple[float, float]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ProcessPoolExecutor(1, get_context("spawn")) as process,
+    ):
+        onnx.save(residual_network(nodes), path := Path(folder) / "model.onnx")
+        return process.submit(_measure, path).result()
+
+
 def main() -> None:
+    sizes = [int(nodes) for nodes in sys.argv[1:] or ("500", "5000", "50000")]
+    rounds = [[_in_a_new_process(nodes) for nodes in sizes] for _ in range(_ROUNDS)]
     print("  nodes    CPU s   growth   more MB   growth")
-    last = None
-    for nodes in map(int, sys.argv[1:] or (500, 5_000, 50_000)):
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            ProcessPoolExecutor(1, get_context("spawn")) as process,
-        ):
-            onnx.save(residual_network(nodes), path := Path(folder) / "model.onnx")
-            figures = process.submit(_measure, path).result()
-        growths = [f"{a / b:8.1f}" if b else " " * 8 for a, b in zip(figures, last or (0, 0))]
-        print(
-            f"{nodes:7} {figures[0]:8.2f} {growths[0]} {figures[1]:9.1f} {growths[1]}", flush=True
-        )
+    last = (0, 0)
+    for nodes, figures in zip(sizes, np.median(rounds, axis=0)):
+        growths = [f"{a / b:8.1f}" if b else " " * 8 for a, b in zip(figures, last)]
+        print(f"{nodes:7} {figures[0]:8.2f} {growths[0]} {figures[1]:9.1f} {growths[1]}")
         last = figures
 
 

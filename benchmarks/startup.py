@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks import engines, zoo
 
-_THREADS, _ROUNDS = 2, 3
+_THREADS, _ROUNDS = 2, 7
 _IMPORTS = {
     "ours": ["ge_mlir.api.model", "ge_mlir.frontends.onnx"],
     "onnx_runtime": ["onnxruntime"],

@@ -85,9 +85,17 @@ def blocks_in(op: Operation) -> Iterator[Block]:
     """The blocks that passes work on: all but the insides of kernels."""
     for region in () if isinstance(op, ops.Fused) else op.regions:
         yield region.block
-        for inner in list(region.block.ops):
-            if inner.regions:
-                yield from blocks_in(inner)
+        for inner in [inner for inner in region.block.ops if inner.regions]:
+            yield from blocks_in(inner)
+
+
+def ops_under(op: Operation) -> list[Operation]:
+    """The ops of `blocks_in`, in one walk, as each step through a large graph misses the cache."""
+    found: list[Operation] = []
+    for region in () if isinstance(op, ops.Fused) else op.regions:
+        own = list(iter(region.block.ops))  # without `iter`, it would first walk them to count
+        found += own + [nested for inner in own if inner.regions for nested in ops_under(inner)]
+    return found
 
 
 def binds_symbols(op: AscendOp) -> bool:
@@ -131,7 +139,7 @@ def rewrite(graph: ops.Graph, patterns: Sequence[Pattern], journal: Journal) -> 
             found = by_class[type(op)] = [p for p in patterns if isinstance(op, p.roots)]
         return found
 
-    everything = [op for block in blocks_in(graph) for op in block.ops]
+    everything = ops_under(graph)
     budget = journal.total + _REWRITES_PER_OP * (len(everything) + 10)
     pending = deque(filter(candidates, everything))
     queued = set(pending)

@@ -19,7 +19,7 @@ from ge_mlir.dialects.ascend.base import Literal
 from ge_mlir.dialects.ascend.folding import constant_array
 from ge_mlir.dialects.ascend.ops.structure import graph_in
 from ge_mlir.dialects.locations import describe, names_in
-from ge_mlir.transforms.driver import Rewriter, blocks_in, replace
+from ge_mlir.transforms.driver import Rewriter, ops_under, replace
 from ge_mlir.transforms.journal import Journal
 
 
@@ -115,7 +115,7 @@ class GraphEditor:
 
     def nodes(self, *types: str) -> Iterator[Node]:
         """In program order, without constants. New ops go before the node that was given last."""
-        for op in [op for block in blocks_in(self._graph) for op in block.ops]:
+        for op in ops_under(self._graph):
             assert isinstance(op, AscendOp)
             is_wanted = op.kind() in types if types else op.results and not isinstance(op, Literal)
             if is_wanted and op.parent is not None:

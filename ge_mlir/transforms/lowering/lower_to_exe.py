@@ -17,7 +17,7 @@ from ge_mlir.dialects.exe import control, frames, memory
 from ge_mlir.dialects.exe.base import Buffer
 from ge_mlir.dialects.locations import describe
 from ge_mlir.dialects.notes import STREAM
-from ge_mlir.transforms.driver import blocks_in, erase
+from ge_mlir.transforms.driver import erase, ops_under
 from ge_mlir.transforms.lowering.emitter import Emitter, buffer_type
 from ge_mlir.transforms.lowering.kernel_table import KernelTable
 from ge_mlir.transforms.lowering.shared_state import SharedState
@@ -45,7 +45,7 @@ class LowerToExe(Pass):
 
 
 def _stream_count(graph: ops.Graph) -> int:
-    numbers = {op: STREAM.get(op) or 0 for block in blocks_in(graph) for op in block.ops}
+    numbers = {op: STREAM.get(op) or 0 for op in ops_under(graph)}
     for op, number in numbers.items():
         if not 0 <= number < MAX_STREAMS:
             raise GeError(f"{describe(op)}: streams are numbered 0 to {MAX_STREAMS - 1}")

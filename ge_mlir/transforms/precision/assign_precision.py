@@ -22,7 +22,7 @@ from ge_mlir.dialects.ascend.base import Literal
 from ge_mlir.dialects.ascend.ops.structure import graph_in
 from ge_mlir.dialects.kinds import DTYPE
 from ge_mlir.dialects.locations import names_in
-from ge_mlir.transforms.driver import blocks_in, erase_dead
+from ge_mlir.transforms.driver import blocks_in, erase_dead, ops_under
 from ge_mlir.transforms.passes import Compilation, Pass
 from ge_mlir.transforms.precision.policy import Policy
 
@@ -206,7 +206,7 @@ class AssignPrecision(Pass):
 
 def _drop_idle_casts(graph: ops.Graph) -> None:
     """The model's own casts between two types that have both become the 16-bit one."""
-    casts = (op for block in blocks_in(graph) for op in block.ops if isinstance(op, ops.Cast))
+    casts = (op for op in ops_under(graph) if isinstance(op, ops.Cast))
     idle = [cast for cast in casts if cast.x.type == cast.y.type]
     for cast in idle:
         cast.y.replace_all_uses_with(cast.x)
