@@ -16,8 +16,10 @@ def main() -> None:
         for threads in (1, 2):
             makers = (engines.ours, engines.onnx_runtime, engines.openvino)
             contenders = [make(model(), threads) for make in makers]
-            actual, expected, _ = (engine(inputs) for engine in contenders)
-            if not (error := engines.relative_error(actual, expected)) <= 1e-4:
+            actual, expected, other = (engine(inputs) for engine in contenders)
+            # Piper amplifies rounding, so that even the peers are nearly 1e-4 apart.
+            allowed = max(1e-4, 3 * engines.relative_error(other, expected))
+            if not (error := engines.relative_error(actual, expected)) <= allowed:
                 raise SystemExit(f"{title}: the results differ by {error:.1e}")
             ours, *peers = engines.take_turns(contenders, inputs)
             ratios.append([engines.ratio(ours, peer) for peer in peers])

@@ -12,6 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from multiprocessing import get_context
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks import engines, zoo
 
@@ -21,6 +22,16 @@ _IMPORTS = {
     "onnx_runtime": ["onnxruntime"],
     "openvino": [],
 }
+
+
+class _Figures(NamedTuple):
+    peer_seconds: float
+    cold_seconds: float
+    cold_ratio: float
+    warm_seconds: float
+    warm_ratio: float
+    megabytes: float
+    megabytes_over_peer: float
 
 
 def _first_result(
@@ -51,7 +62,7 @@ def _measure(
         return process.submit(_first_result, engine, path, inputs, options).result()
 
 
-def _round(path: Path, inputs: engines.Inputs) -> list[float]:
+def _round(path: Path, inputs: engines.Inputs) -> _Figures:
     import ge_mlir as ge
 
     with tempfile.TemporaryDirectory() as folder:
@@ -60,18 +71,20 @@ def _round(path: Path, inputs: engines.Inputs) -> list[float]:
         warm, _ = _measure("ours", saved, inputs, cache_dir=folder)
     peer, _ = _measure("openvino", path, inputs)
     _, peer_memory = _measure("onnx_runtime", path, inputs)
-    return [peer, cold, cold / peer, warm, warm / peer, memory, memory - peer_memory]
+    return _Figures(peer, cold, cold / peer, warm, warm / peer, memory, memory - peer_memory)
 
 
 def main() -> None:
     print(f"{'':18} OpenVINO s   cold s    ratio   .gem s    ratio  peak MB  over ORT")
+    ratios = []
     for title, (model, inputs) in zoo.cases(sys.argv[1:], one_per_model=True).items():
-        figures = map(statistics.median, zip(*(_round(model(), inputs) for _ in range(_ROUNDS))))
-        print(
-            "{:18} {:10.2f} {:8.2f} {:8.1f} {:8.2f} {:8.1f} {:8.0f} {:+9.0f}".format(
-                title, *figures
-            )
-        )
+        rounds = [_round(model(), inputs) for _ in range(_ROUNDS)]
+        row = _Figures(*map(statistics.median, zip(*rounds)))
+        ratios.append((row.cold_ratio, row.warm_ratio))
+        line = "{:18} {:10.2f} {:8.2f} {:8.1f} {:8.2f} {:8.1f} {:8.0f} {:+9.0f}"
+        print(line.format(title, *row), flush=True)
+    for name, summary in (("geometric mean", statistics.geometric_mean), ("worst", max)):
+        print("{:38} {:8.1f} {:17.1f}".format(name, *map(summary, zip(*ratios))))
 
 
 if __name__ == "__main__":

@@ -46,21 +46,26 @@ def _exported(name: str, make: Callable[[Any], Any], example: dict[str, Array]) 
     return made_once(name, export)
 
 
-def _minilm(name: str, file: str) -> Path:
+def _downloaded(name: str, repository: str, file: str) -> Path:
     def download(path: Path) -> None:
         from huggingface_hub import hf_hub_download
 
-        shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", file), path)
+        shutil.copyfile(hf_hub_download(repository, file), path)
 
     return made_once(name, download)
 
 
 def minilm() -> Path:
-    return _minilm("minilm", "onnx/model.onnx")
+    return _downloaded("minilm", "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
 
 
 def minilm_quantized() -> Path:
-    return _minilm("minilm_quantized", "onnx/model_quantized.onnx")
+    return _downloaded("minilm_quantized", "Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
+
+
+def piper() -> Path:
+    file = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    return _downloaded("piper_ljspeech", "rhasspy/piper-voices", file)
 
 
 def bert_base() -> Path:
@@ -124,6 +129,33 @@ def mobilenet_v2() -> Path:
     return _exported("mobilenet_v2_trained", make, images(1))
 
 
+def _seeded(name: str, family: str, example: dict[str, Array]) -> Path:
+    """The class `family` of `networks`, at the example's sizes."""
+
+    def export(path: Path) -> None:
+        import torch
+
+        from benchmarks import networks
+
+        pixels = torch.from_numpy(example["pixel_values"])
+        network = networks.seeded(getattr(networks, family), pixels)
+        torch.onnx.export(network, (pixels,), path, external_data=False, verbose=False)
+
+    return made_once(name, export)
+
+
+def detector() -> Path:
+    return _seeded("detector_640", "Detector", images(1, 640))
+
+
+def unet() -> Path:
+    return _seeded("unet_256", "UNet", images(1, 256))
+
+
+def shufflenet_v2() -> Path:
+    return _seeded("shufflenet_v2", "ShuffleNetV2", images(1))
+
+
 def tokens(batch: int, length: int) -> dict[str, Array]:
     """Random text, whose later rows end in more and more padding."""
     ids = np.random.default_rng(0).integers(1000, 30000, (batch, length))
@@ -136,13 +168,20 @@ def prompt(length: int) -> dict[str, Array]:
     return {"input_ids": tokens(1, length)["input_ids"]}
 
 
-def images(batch: int) -> dict[str, Array]:
-    pixels = np.random.default_rng(0).standard_normal((batch, 3, 224, 224), np.float32)
+def images(batch: int, side: int = 224) -> dict[str, Array]:
+    pixels = np.random.default_rng(0).standard_normal((batch, 3, side, side), np.float32)
     return {"pixel_values": pixels}
 
 
 def spectrogram() -> dict[str, Array]:
     return {"input_features": np.random.default_rng(0).standard_normal((1, 80, 3000), np.float32)}
+
+
+def phonemes(count: int) -> dict[str, Array]:
+    """Random sounds for Piper, whose two scales of noise are 0 so that results can be compared."""
+    ids = np.random.default_rng(0).integers(14, 60, (1, count))
+    scales = np.array([0, 1, 0], np.float32)
+    return {"input": ids, "input_lengths": np.array([count]), "scales": scales}
 
 
 def cases(
@@ -156,6 +195,11 @@ def cases(
         "ViT-B/16": (vit_base, images(1)),
         "ResNet-50": (resnet50, images(1)),
         "MobileNetV2": (mobilenet_v2, images(1)),
+        "ShuffleNetV2": (shufflenet_v2, images(1)),
+        "detector 640x640": (detector, images(1, 640)),
+        "U-Net 256x256": (unet, images(1, 256)),
+        "whisper encoder": (whisper_encoder, spectrogram()),
+        "Piper 64": (piper, phonemes(64)),
     }
     if not one_per_model:
         suite["MiniLM 1x16"] = minilm, tokens(1, 16)
