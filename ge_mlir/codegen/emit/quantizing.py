@@ -1,5 +1,7 @@
 """Short forms of the casts from floats to integers that end every layer of a quantised model."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 from ge_mlir.codegen.llvm.builder import Value
@@ -8,29 +10,57 @@ from ge_mlir.dialects.ascend.formula import Cast, Constant, Primitive, Scalar
 from ge_mlir.dialects.kernel.ranges import shift_into
 
 _MAX_OFFSET = 1 << 10  # so that adding it rounds only what saturates anyway
+_ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in the low bits
+_ROUNDER_BITS = 0x4B400000
 
 
 class Rounding(NamedTuple):
-    """`rint(source) + offset`"""
+    """A cast of `rint(source) + offset` to a byte, which saturates. NaN gives 0, as in any cast."""
 
     source: Scalar
     offset: int
+    dtype: DType
+
+    @staticmethod
+    def of(node: Scalar) -> Rounding | None:
+        is_to_byte = isinstance(node, Cast) and node.dtype.is_integer and node.dtype.size == 1
+        whole = _whole(node.args[0]) if is_to_byte and node.args[0].dtype is DType.F32 else None
+        return Rounding(*whole, node.dtype) if whole else None
+
+    def _raised(self, x: Value) -> Value:
+        """To the least that does not saturate."""
+        f, (low, _) = x.function, self.dtype.limits
+        if low != 0:
+            x = f.select(x.equals(x), x, -self.offset)
+        least = low - self.offset - 0.25  # LLVM would spend two instructions on a bound of 0
+        return f.select(x > least, x, least)
+
+    def as_bytes(self, x: Value) -> Value:
+        """Bits grow with a positive float, so the narrowing saturates what is too large."""
+        f, (low, high) = x.function, self.dtype.limits
+        bits = (self._raised(x) + _ROUNDER).convert("bitcast", "i32")
+        steps = bits - (_ROUNDER_BITS - self.offset)
+        # The lower clamp changes nothing, but lets the narrowing be instructions that saturate.
+        clamped = f.intrinsic("smin", f.intrinsic("smax", steps, low), high)
+        return clamped.convert("trunc", "i8")
+
+    def as_floats(self, x: Value) -> Value:
+        """The bytes cast back to f32, as before a residual is added."""
+        most, raised = self.dtype.limits[1] - self.offset + 0.25, self._raised(x)
+        clamped = x.function.select(raised < most, raised, most)
+        return clamped + _ROUNDER - (_ROUNDER - self.offset)
 
 
-def _rounding(node: Scalar) -> Rounding | None:
+def _whole(node: Scalar) -> tuple[Scalar, int] | None:
+    """`node` as `rint(source) + offset`."""
     match node:
         case Primitive(name="rint", args=(source,)):
-            return _rounding(source) or Rounding(source, 0)
+            return _whole(source) or (source, 0)
         case Primitive(name="add", args=(Primitive(name="rint") as whole, Constant(value=added))):
-            inner = _rounding(whole)
-            if inner and added % 1 == 0 and abs(inner.offset) + abs(added) <= _MAX_OFFSET:
-                return Rounding(inner.source, inner.offset + int(added))
+            source, offset = _whole(whole) or (whole, 0)
+            if added % 1 == 0 and abs(offset) + abs(added) <= _MAX_OFFSET:
+                return source, offset + int(added)
     return None
-
-
-def rounding_to_byte(cast: Cast) -> Rounding | None:
-    is_to_byte = cast.dtype.is_integer and cast.dtype.size == 1
-    return _rounding(cast.args[0]) if is_to_byte and cast.args[0].dtype is DType.F32 else None
 
 
 def cannot_saturate(cast: Cast) -> bool:
@@ -38,17 +68,3 @@ def cannot_saturate(cast: Cast) -> bool:
     (source,) = cast.args
     is_to_word = (source.dtype, cast.dtype) == (DType.F32, DType.I32)
     return is_to_word and shift_into(source, DType.I32) == 0
-
-
-def rounded_to_byte(x: Value, offset: int, dtype: DType) -> Value:
-    """One conversion does the rounding. NaN gives 0, as in any cast."""
-    f, (low, high) = x.function, dtype.limits
-    if low != 0:
-        x = f.select(x.equals(x), x, -offset)
-    least = low - offset - 0.25  # LLVM would spend two instructions on a bound of exactly 0
-    x = f.select(x > least, x, least)
-    x = f.select(x < high - offset, x, high - offset)
-    type = x.type.of("i32")
-    steps = f.call(f"llvm.lrint.{type.suffix}.{x.type.suffix}", type, x) + offset
-    # This clamp changes nothing, but lets the narrowing be instructions that saturate.
-    return f.intrinsic("smin", f.intrinsic("smax", steps, low), high).convert("trunc", "i8")

@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
-from ge_mlir.codegen.emit import primitives
+from ge_mlir.codegen.emit import primitives, quantizing
 from ge_mlir.codegen.emit.access import Lanes, Point
 from ge_mlir.codegen.emit.entry import EntryBuilder, Interval
-from ge_mlir.codegen.emit.quantizing import cannot_saturate, rounded_to_byte, rounding_to_byte
 from ge_mlir.codegen.emit.transposition import transposing_loop
 from ge_mlir.codegen.emit.vector_math import fma
 from ge_mlir.codegen.llvm.builder import I1, Value, Variable
 from ge_mlir.core.hardware.targets import LANES
 from ge_mlir.core.types import dims
 from ge_mlir.core.types.dims import Dim
+from ge_mlir.core.types.dtypes import DType
 from ge_mlir.dialects.ascend.formula import (
     Axis,
     Cast,
@@ -293,9 +293,11 @@ class Scope(Point):
                 return self._checked(args[0], self.f.size(node.bound))
             case Cast() if primitives.is_already(node.args[0], node.dtype):
                 return args[0]
-            case Cast() if rounding := rounding_to_byte(node):
-                return rounded_to_byte(self.value(rounding.source), rounding.offset, node.dtype)
-            case Cast() if cannot_saturate(node):
+            case Cast() if rounding := quantizing.Rounding.of(node):
+                return rounding.as_bytes(self.value(rounding.source))
+            case Cast(dtype=DType.F32) if rounding := quantizing.Rounding.of(node.args[0]):
+                return rounding.as_floats(self.value(rounding.source))
+            case Cast() if quantizing.cannot_saturate(node):
                 return args[0].convert("fptosi", "i32")
             case Cast():
                 return primitives.cast(args[0], node.args[0].dtype, node.dtype)

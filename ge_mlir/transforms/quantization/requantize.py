@@ -9,6 +9,7 @@ import numpy as np
 
 from ge_mlir.dialects.ascend import Value, ops
 from ge_mlir.dialects.ascend.folding import constant_array
+from ge_mlir.dialects.ascend.ops.elementwise import Elementwise
 from ge_mlir.transforms.infra.driver import Rewriter, pattern
 from ge_mlir.transforms.infra.matching import sole_producer
 from ge_mlir.transforms.infra.passes import FusionPass
@@ -33,16 +34,18 @@ def fuse_requant(op: ops.AscendQuant, b: Rewriter) -> Value | None:
 
 
 def _is_dequantized(value: Value) -> bool:
+    if isinstance(value.owner, ops.Reshape):  # as of a bias, before constants are folded
+        value = value.owner.x
     return isinstance(value.owner, ops.AntiQuant | ops.AscendDequant | ops.Const)
 
 
 def _is_one_op_from_steps(value: Value) -> bool:
-    """A sum or a product, perhaps clamped, of what has just been dequantised."""
+    """An elementwise op, perhaps clamped, of what has just been dequantised."""
     if isinstance(value.owner, ops.Relu | ops.Relu6 | ops.ClipByValue):
         value = value.owner.x
-    if isinstance(value.owner, ops.Add | ops.Sub | ops.Mul):
-        return all(map(_is_dequantized, value.owner.tensors))
-    return _is_dequantized(value)
+    op = value.owner
+    is_one_op = isinstance(op, Elementwise) and all(map(_is_dequantized, op.tensors))
+    return is_one_op or _is_dequantized(value)
 
 
 @pattern(ops.AscendQuant)
@@ -60,7 +63,7 @@ def multiply_by_reciprocal(op: ops.AscendQuant, b: Rewriter) -> Value | None:
 @dataclass(frozen=True)
 class Requantize(FusionPass):
     """Makes one `AscendRequant` of a dequantiser and a quantiser, and takes the division out of a
-    quantiser that follows a sum, a product or a clamp of dequantised values."""
+    quantiser that follows an elementwise op on dequantised values."""
 
     name = "ge-requantize"
     patterns = (fuse_requant, multiply_by_reciprocal)

@@ -80,7 +80,7 @@ def test_a_depthwise_convolution(size):
 @pytest.mark.parametrize(("dtype", "offset"), [(DType.I8, -7), (DType.U8, 130)])
 def test_rounding_to_bytes_keeps_ties_and_saturates(dtype, offset):
     sums = np.concatenate([np.arange(-600, 600), [-(2**31), 2**31 - 1]]).astype(np.int32)
-    floats = np.float32([*sums / 2, np.nan, np.inf, -np.inf, -0.0])
+    floats = np.float32([*sums / 2, np.nan, np.inf, -np.inf, -0.0, 5e6, -2e7, 3e38])
 
     def rounded(b, sums, floats):
         half, given = np.float32(0.5), {"offset": offset, "dst_type": dtype}
@@ -89,6 +89,13 @@ def test_rounding_to_bytes_keeps_ties_and_saturates(dtype, offset):
             b(ops.AscendRequant, sums, half, relu_flag=True, **given),
             b(ops.AscendQuant, floats, scale=3.0, **given),
             b(ops.AscendQuant, b(ops.Round, floats), scale=1.0, **given),
+            b(
+                ops.AscendAntiQuant,
+                b(ops.AscendRequant, sums, half, **given),
+                scale=2.0,
+                offset=5.0,
+            ),
+            b(ops.Cast, b(ops.AscendQuant, floats, scale=1.0, **given), dst_type=DType.F32),
         ]
 
     model = assert_native_matches(rounded, sums, floats)

@@ -3,7 +3,7 @@
 import llvmlite.binding as llvm
 import pytest
 
-from ge_mlir.codegen.emit.quantizing import rounded_to_byte
+from ge_mlir.codegen.emit.quantizing import Rounding
 from ge_mlir.codegen.llvm.builder import PTR, VOID, Function, Type, Unit
 from ge_mlir.codegen.llvm.jit import assembly
 from ge_mlir.codegen.microkernels.product import tile_function
@@ -46,15 +46,15 @@ def test_the_sums_stay_in_registers(processor, step, instruction, count):
     assert not any("sp" in loop for loop in loops)
 
 
-@pytest.mark.parametrize("processor", [ZEN3, ZEN4, NEON], ids=lambda processor: processor.cpu)
-def test_rounding_to_bytes_calls_no_library(processor):
+@pytest.mark.parametrize(("processor", "instruction"), [(ZEN3, "vpacksswb"), (ZEN4, "vpmovsdb")])
+def test_rounding_to_bytes_saturates_as_it_narrows(processor, instruction):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     f = Function(VOID, [PTR])
     (home,) = f.parameters
-    home.store(rounded_to_byte(home.load(Type("float", 16)), -3, DType.I8))
+    home.store(Rounding(None, -3, DType.I8).as_bytes(home.load(Type("float", 16))))
     f.finish()
-    assert "lrintf" not in assembly(Unit.of(f, "rounding"), processor)
+    assert instruction in assembly(Unit.of(f, "rounding"), processor)
 
 
 def test_a_feature_that_the_name_implies_but_the_machine_hides_is_not_used(monkeypatch):

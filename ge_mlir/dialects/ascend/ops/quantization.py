@@ -60,7 +60,7 @@ class AscendQuant(Elementwise):
 
     def formula(self, x: Scalar) -> Scalar:
         steps = x if self.scale == 1 else _scaled(x, self.scale, self.sqrt_mode)
-        return call(_ROUNDINGS[self.round_mode], steps + self.offset)
+        return call(_ROUNDINGS[self.round_mode], steps + self.offset if self.offset else steps)
 
 
 class _FromSums(Elementwise):
