@@ -31,6 +31,8 @@ class Split(NamedTuple):
     """How many items a core takes at a time."""
     parameters: tuple[int, ...] = ()
     """What the generated code needs to find an item's work. The op's own split comes first."""
+    room: int = 0
+    """Bytes that the items share. They start as zeros."""
 
     @staticmethod
     def of_blocks(items: int, cores: int, parameters: tuple[int, ...]) -> "Split":
@@ -253,6 +255,8 @@ def _split_patches(op: Contract) -> Splitter:
 
 _ATTENTION_ROWS = 192  # enough to pay for packing keys and values
 _SCORES_WORTH_SHARING = 1000
+_MOST_SPANS = 32
+"""Of all batches. The cores do not count, so that the rounding is the same on any number."""
 
 
 @splitter_for.register
@@ -265,12 +269,16 @@ def _split_attention(op: Attention) -> Splitter:
         if min(batches, rows) <= 0:
             return NO_WORK
         count = given_blocks or ceildiv(rows, _ATTENTION_ROWS)
+        spans = min(keys // op.key_share, _MOST_SPANS // batches) if op.key_share else 1
+        if spans > 1 and count == 1 and rows <= op.few_rows:
+            room = batches * (LANES + spans * rows * op.summary_size) * WORD
+            return Split(batches * spans, 1, (1, spans), room)
         if batches * rows * keys < _SCORES_WORTH_SHARING:
-            return Split(batches * count, batches * count, (count,))
+            return Split(batches * count, batches * count, (count, 1))
         most = 0 if given_blocks else min(ceildiv(4 * cores, batches), rows // op.shared_rows)
         while batches * count % cores and count < most:  # until the cores have equal shares
             count += 1
-        return Split.of_blocks(batches * count, cores, (count,))
+        return Split.of_blocks(batches * count, cores, (count, 1))
 
     return split
 

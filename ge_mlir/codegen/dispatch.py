@@ -55,7 +55,9 @@ class Row(IntEnum):
 
     ITEMS = 0
     GRAIN = 1
-    COUNT = 2
+    ROOM = 2
+    """Words of zeros before the job's arguments, which its items share."""
+    COUNT = 3
 
 
 class Job(IntEnum):
@@ -322,6 +324,10 @@ def _make_jobs(header: Value, first: Value, count: Value) -> Value:
         chunks = items.ceildiv(grain)
         job = _record(jobs, number, Job)
         _field(job, Job.FUNCTION).store(_word(task, Task.FUNCTION))
+        room = _word(row, Row.ROOM)
+        with f.when(room > 0):
+            f.call("memset", PTR, free.get(), f.constant(0, I32), room * 8)
+            free.set(_field(free.get(), room))
         _field(job, Job.ARGUMENTS).store(free.get())
         _field(job, Job.ITEMS).store(items)
         _field(job, Job.GRAIN).store(grain)

@@ -15,6 +15,7 @@ from typing import NamedTuple, TypeAlias
 from ge_mlir.codegen.emit import primitives
 from ge_mlir.codegen.emit.access import VECTOR
 from ge_mlir.codegen.emit.attention_operands import Operands, vector_of, vectors_along
+from ge_mlir.codegen.emit.attention_spans import Meeting, Summary, inverse_of, shift_for
 from ge_mlir.codegen.emit.entry import Entry, EntryBuilder, Interval
 from ge_mlir.codegen.emit.scope import Scope
 from ge_mlir.codegen.emit.vector_math import exp, fma
@@ -41,11 +42,21 @@ _SUMS_STRIDE = ATTENTION_STRIP_ROWS * LANES
 
 
 def emit_attention(op: Attention, processor: Processor) -> Entry:
-    f = EntryBuilder.of(op, parameter_count=1)
-    (blocks,) = f.split
+    f = EntryBuilder.of(op, parameter_count=2)
+    blocks, spans = f.split
     with f.loop(*f.items) as item:
-        rows = Interval.share(f.size(op.row_count), item % blocks, blocks)
-        _RowBlock(f, op, Operands(f, op, item // blocks), rows, processor).emit()
+        number, span = item // spans, item % spans
+        rows = Interval.share(f.size(op.row_count), number % blocks, blocks)
+        read = Operands(f, op, number // blocks)
+        block = _RowBlock(f, op, read, rows, processor)
+        first, last = Interval.share(read.key_count.ceildiv(LANES), span, spans)
+        block.take(Interval(first * LANES, f.minimum(last * LANES, read.key_count)))
+        has_all_keys = f.variable(spans.equals(1))
+        if op.key_share:
+            with f.when(spans > 1):
+                has_all_keys.set(Meeting(f, op, number, rows, spans).arrive(span, block.summary))
+        with f.when(has_all_keys.get()), f.loop(*rows) as row:
+            block.finish(row)
     return f.entry(op)
 
 
@@ -83,20 +94,21 @@ class _RowBlock:
         home = self._room("means", (row - self.rows.begin) * (self.panels * LANES))
         return [Variable(home.at("float", n * LANES), VECTOR) for n in range(self.panels)]
 
-    def emit(self) -> None:
+    def summary(self, row: Value) -> Summary:
+        return Summary(self._state(row).top, self._state(row).total, self._means(row))
+
+    def take(self, span: Interval) -> None:
         f, op, rows = self.f, self.op, self.rows
         with f.loop(*rows) as row:
             _store_line(self._query(row), self.read.query(row))
             self._state(row).top.set(-math.inf)
             for sums in (self._state(row).total, *self._means(row)):
                 sums.set(0)
-        with f.loop(0, self.read.key_count, op.key_block) as first:
-            block = Interval(first, f.minimum(first + op.key_block, self.read.key_count))
+        with f.loop(*span, op.key_block) as first:
+            block = Interval(first, f.minimum(first + op.key_block, span.end))
             keys = self.read.keys_in_sight(rows, block)
             with f.when(keys.begin < keys.end):
                 self._attend(keys)
-        with f.loop(*rows) as row:
-            self._finish(row)
 
     def _attend(self, keys: Interval) -> None:
         f, op, rows = self.f, self.op, self.rows
@@ -105,6 +117,8 @@ class _RowBlock:
         def by_form(directly: _Step, in_tiles: _Step) -> None:
             if dims.provably_le(op.row_count, op.few_rows):
                 directly(strip, keys)
+            elif op.has_many_rows:
+                in_tiles(strip, keys)
             else:
                 f.branch(is_few, lambda: directly(strip, keys), lambda: in_tiles(strip, keys))
 
@@ -249,7 +263,7 @@ class _RowBlock:
         with f.loop(0, keys.length, LANES) as first:
             scope.with_lanes(keys.begin + first, parts.key.extent, score)
         top = primitives.fold_lanes("max", DType.F32, tops.get())
-        shift = f.select(top.equals(-math.inf), 0, top)
+        shift = shift_for(top)
         totals = f.variable(f.constant(0, VECTOR))
         with f.loop(0, keys.length, LANES) as first:
             home = weights.at("float", first)
@@ -261,7 +275,7 @@ class _RowBlock:
         state.top.set(top)
         state.total.set(total)
         state.old_share.set(f.select(total.equals(0), 1, old / total))
-        state.inverse.set(f.select(total.equals(0), 0, f.constant(1, F32) / total))
+        state.inverse.set(inverse_of(total))
 
     def _add_to_mean(self, row: Value, line: Value, keys: Interval) -> None:
         f, state = self.f, self._state(row)
@@ -287,7 +301,7 @@ class _RowBlock:
             for total, value in zip(sums, self.read.value(key)):
                 total.set(fma(value, weight * inverse, total.get()))
 
-    def _finish(self, row: Value) -> None:
+    def finish(self, row: Value) -> None:
         f, parts, stage = self.f, self.parts, self.op.stage
         if not parts.is_safe:  # the softmax of visible scores that are all -inf is NaN
             with f.when(self._state(row).total.get().equals(0)):

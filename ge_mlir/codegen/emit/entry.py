@@ -3,6 +3,7 @@
 An entry is `i32 f(i64* arguments, i64 begin, i64 end, ptr scratch)`. It does the work items from
 `begin` to `end`, and returns 1 if an index from data was out of range. Its arguments are the
 addresses of the kernel's buffers, then the `parameters` of its split, then its symbolic `sizes`.
+Just before them lies the `room` of its split, which all its items share.
 """
 
 from __future__ import annotations
@@ -73,6 +74,10 @@ class EntryBuilder(Function):
         outer, self._operands = self._operands, op.operands
         yield
         self._operands = outer
+
+    @property
+    def room_end(self) -> Value:
+        return self._arguments
 
     def _argument(self, number: int, type: Type) -> Value:
         with self.at_start():

@@ -167,7 +167,7 @@ class _NarrowBlock(ProductBlock):
             in_group = scope.at(parts.group, group)
             first = group * parts.words_in_group + first_word
             partial = [[f.variable(f.constant(0, VECTOR)) for _ in range(ways)] for _ in totals]
-            with f.loop(0, self.run) as word:
+            with f.loop(0, self.run, unrolled=row_count == 1) as word:
                 at_word = in_group.at(parts.word, first_word + word)
                 at_word.prefetch_ahead(parts.words.element, _BYTES_AHEAD)
                 self._take_word(at_word.value(parts.words), first + word, partial)

@@ -121,7 +121,10 @@ def _run_native(
         return search.run(row, addresses, bindings, scratch)
     for entry, row_for in zip(kernel.entries, kernel.row_rules):
         row = row_for(bindings, cores)
-        arguments = np.array([*map(address_of, memories), *row.arguments], np.int64)
+        arguments = np.array(
+            [*[0] * row.room, *map(address_of, memories), *row.arguments], np.int64
+        )
+        arguments = arguments[row.room :]
         function = ENTRY(library.address(entry.unit))
         if row.items and function(address_of(arguments), 0, row.items, address_of(scratch)):
             raise GeError("an index is out of range")

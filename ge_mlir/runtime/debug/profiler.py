@@ -49,7 +49,9 @@ class Monitor:
         stream, kernel = stream_of(launch), self._kernels.of[launch]
         if goes_on:
             number = self._latest[stream]
-            self.spans[number] = self.spans[number]._replace(end=end)
+            # Between the parts the list has paused for the profiler, which must not count.
+            earlier = self.spans[number]
+            self.spans[number] = earlier._replace(end=earlier.end + end - start)
         else:
             self._latest[stream] = len(self.spans)
             name = kernel.op.symbol

@@ -7,7 +7,7 @@ from ge_mlir.analysis.work_split import Split, splitter_for
 from ge_mlir.codegen.dispatch import HOST_ITEMS
 from ge_mlir.codegen.emit.entry import Entry
 from ge_mlir.core.errors import GeError
-from ge_mlir.core.types.dims import Bindings, evaluate, evaluate_shape, provably_le
+from ge_mlir.core.types.dims import Bindings, ceildiv, evaluate, evaluate_shape, provably_le
 from ge_mlir.dialects.kernel.base import StageOp
 from ge_mlir.dialects.kernel.bounds import reaches_of
 from ge_mlir.dialects.kernel.routine import Routine
@@ -19,6 +19,8 @@ class Row(NamedTuple):
     """How many items a core takes at a time."""
     arguments: tuple[int, ...] = ()
     """They follow the addresses of the task's buffers."""
+    room: int = 0
+    """How many words of zeros come before those addresses."""
 
 
 NOTHING_TO_DO = Row(0)
@@ -67,4 +69,6 @@ def _row(entry: Entry, split: Split, bindings: Bindings) -> Row:
     sizes = evaluate_shape(entry.sizes, bindings)
     if any(abs(size) >= 2**63 for size in sizes):
         raise GeError("a size in its formula does not fit 64 bits")
-    return Row(split.items, max(split.grain, 1), (*split.parameters, *sizes))
+    return Row(
+        split.items, max(split.grain, 1), (*split.parameters, *sizes), ceildiv(split.room, 8)
+    )

@@ -32,8 +32,8 @@ class TaskList:
     ) -> None:
         self._template, self._bindings, self._offsets = template, bindings, offsets
         self._errors: dict[int, GeError] = {}
-        self._values, most_arguments = self._evaluate_rows()
-        job_words = len(dispatch.Job) + template.most_operands + most_arguments
+        self._values, most_words = self._evaluate_rows()
+        job_words = len(dispatch.Job) + template.most_operands + most_words
         self._work = array("q", [0]) * (job_words * template.widest_wave)
         resolver = template.resolver
         self._monitor, self._cores = resolver.monitor, resolver.kernels.cores
@@ -57,16 +57,16 @@ class TaskList:
         return header
 
     def _evaluate_rows(self) -> tuple[array[int], int]:
-        """The shifts, where each row starts, and the rows; and the most arguments that one has."""
+        """The shifts, where each row starts, and the rows; and the most words that one needs."""
         template, bindings = self._template, self._bindings
         rows = [self._row(number, rule) for number, rule in enumerate(template.rules)]
         shifts = [evaluate(shift, bindings) for shift in template.shifts]
         starts, words = [], list[int]()
         for row in rows:
             starts.append(len(shifts) + len(rows) + len(words))
-            words += (row.items, row.grain, len(row.arguments), *row.arguments)
-        most_arguments = max((len(row.arguments) for row in rows), default=0)
-        return array("q", shifts + starts + words), most_arguments
+            words += (row.items, row.grain, row.room, len(row.arguments), *row.arguments)
+        most_words = max((row.room + len(row.arguments) for row in rows), default=0)
+        return array("q", shifts + starts + words), most_words
 
     def _row(self, number: int, rule: RowRule) -> Row:
         try:

@@ -72,6 +72,8 @@ def _tile_attention(op: Attention) -> None:
         panels = max(width for width in widths if op.value_panels % width == 0)
         op.tile = Tile(target.most_tile_rows(panels), panels * LANES)
         op.few_rows = op.few_rows or _FEW_QUERIES
+        if not dims.provably_le(op.few_rows + 1, op.row_count):
+            op.key_share = op.key_share or _KEY_BLOCK
         # With one query, the rows are the heads that share a key.
         extents = (axis.extent for axis in op.row_axes)
         heads = max(math.prod(size for size in extents if isinstance(size, int)), 1)
@@ -88,7 +90,7 @@ def _tile_window(op: Window) -> None:
 
 @dataclass(frozen=True)
 class TileKernels(Pass):
-    """Sets `tile`, `depth_block` or `key_block`, `few_rows` and `run`, where an op has them."""
+    """Sets `tile`, `run`, `few_rows` and the blocks of the depth or keys, where an op has them."""
 
     name = "ge-tile"
 

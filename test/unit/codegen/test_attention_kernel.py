@@ -98,3 +98,24 @@ def test_a_mean_of_huge_values_does_not_overflow():
     inputs = operands(20)
     inputs["value"][:] = 3e38
     np.testing.assert_allclose(compiled(inputs).run(inputs)["y"], 3e38, 1e-5)
+
+
+def long_cache(queries):
+    key, value = normal(1, 2, 1300, 24), normal(1, 2, 1300, 40)
+    return {"query": normal(1, 6, queries, 24), "key": key, "value": value}
+
+
+@pytest.mark.parametrize("queries", [1, 2])
+def test_cores_share_the_keys_of_few_queries(queries):
+    inputs, mask = long_cache(queries), normal(queries, 1300) + np.float32(range(1300)) / 99
+    mask[:, 200:600] = mask[1:] = -np.inf  # a span that no row sees, and a row that sees no span
+    inputs["value"][0, :, 300] = inputs["key"][0, 1, 1299] = np.nan
+    inputs["value"][0, 0, 3, :2] = np.inf, -np.inf
+    inputs["mask"] = mask
+    expected = query_by_query(inputs["query"], inputs["key"], inputs["value"], mask > -np.inf, mask)
+    model = compiled(inputs, options={"check_passes": True})
+    (kernel,) = [k for k in model._executor.kernels.of.values() if "attention" in k.op.symbol]
+    assert kernel.row_rules[0]({"Q": queries}, 2).items == 2 * 5
+    results = [model.run(inputs)["y"] for _ in range(20)]
+    np.testing.assert_allclose(results[0], expected, 1e-4, 1e-5)
+    assert len({result.tobytes() for result in results}) == 1

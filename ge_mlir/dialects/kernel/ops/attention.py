@@ -26,7 +26,8 @@ class Attention(StageOp):
     `key_block` at a time. It skips the keys at either end of those that none of its rows sees, and
     keeps each row's largest score, total weight and mean so far. Both products go through the
     microkernel, a `tile` at a time. A block of at most `few_rows` rows reads keys and values where
-    they are instead, once for every `shared_rows` rows.
+    they are instead, once for every `shared_rows` rows. If a batch has only that block, and
+    batches are few, cores share its keys in spans of at least `key_share`; 0 means never.
     """
 
     rows = Attr(AXES, ())
@@ -34,6 +35,7 @@ class Attention(StageOp):
     key_block = Attr(INT, 0)
     few_rows = Attr(INT, 0)
     shared_rows = Attr(INT, 1)
+    key_share = Attr(INT, 0)
     blocks = Attr(INT, 0)
 
     @property
@@ -61,6 +63,17 @@ class Attention(StageOp):
         return dims.product(axis.extent for axis in self.row_axes)
 
     @property
+    def has_many_rows(self) -> bool:
+        """Whether each block is sure to have more than `few_rows`."""
+        rows = self.row_count
+        return isinstance(rows, int) and 0 < self.blocks * (self.few_rows + 1) <= rows
+
+    @property
+    def summary_size(self) -> int:
+        """The floats that a row keeps of a span of keys: its means, and a vector for the rest."""
+        return (self.value_panels + 1) * LANES
+
+    @property
     def value_panels(self) -> int:
         return ceildiv(dims.evaluate(self.parts.column.extent, {}), LANES)
 
@@ -77,6 +90,7 @@ class Attention(StageOp):
         require(0 <= self.few_rows <= most, f"scratch memory holds {most} few_rows")
         most = scratch.MAX_SHARED_ROWS
         require(1 <= self.shared_rows <= most, f"its shared_rows must be from 1 to {most}")
+        require(self.key_share >= 0, "its key_share cannot be negative")
         if self.tile:
             self._check_tile()
         if self.key_block:
