@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from itertools import accumulate
+from itertools import accumulate, product
 from typing import NamedTuple, TypeAlias
 
 from ge_mlir.codegen.emit import primitives
@@ -18,13 +18,13 @@ from ge_mlir.codegen.emit.attention_operands import Operands, vector_of, vectors
 from ge_mlir.codegen.emit.attention_spans import Meeting, Summary, inverse_of, shift_for
 from ge_mlir.codegen.emit.entry import Entry, EntryBuilder, Interval
 from ge_mlir.codegen.emit.scope import Scope
-from ge_mlir.codegen.emit.vector_math import exp, fma
-from ge_mlir.codegen.llvm.builder import F32, Operand, Value, Variable
+from ge_mlir.codegen.emit.vector_math import exp_up_to_one, fma
+from ge_mlir.codegen.llvm.builder import F32, Operand, Type, Value, Variable
 from ge_mlir.codegen.microkernels.product import TileArguments, tile_function
 from ge_mlir.codegen.microkernels.transpose import transposer
 from ge_mlir.core.arithmetic import round_down, round_up
 from ge_mlir.core.hardware.processor import Processor
-from ge_mlir.core.hardware.targets import LANES
+from ge_mlir.core.hardware.targets import LANES, WORD
 from ge_mlir.core.types import dims
 from ge_mlir.core.types.dims import ceildiv
 from ge_mlir.core.types.dtypes import DType
@@ -104,8 +104,9 @@ class _RowBlock:
             self._state(row).top.set(-math.inf)
             for sums in (self._state(row).total, *self._means(row)):
                 sums.set(0)
-        with f.loop(*span, op.key_block) as first:
-            block = Interval(first, f.minimum(first + op.key_block, span.end))
+        step = f.select(rows.length <= op.few_rows, op.few_rows_block or op.key_block, op.key_block)
+        with f.loop(*span, step) as first:
+            block = Interval(first, f.minimum(first + step, span.end))
             keys = self.read.keys_in_sight(rows, block)
             with f.when(keys.begin < keys.end):
                 self._attend(keys)
@@ -202,45 +203,47 @@ class _RowBlock:
         return [self.f.minimum(first + n, strip.length - 1) for n in range(self.op.shared_rows)]
 
     def _direct_products(self, strip: Interval, keys: Interval) -> None:
-        f = self.f
+        """A key's terms are summed in one register, so a vector holds those of several keys."""
+        f, target = self.f, self.op.function.target
+        width = min(target.register_bytes // WORD, LANES)
 
-        def terms(row: Operand, key: Operand) -> Value:
-            return self._room("key_lines", (row * LANES + key) * LANES)
+        def terms(row: Operand, number: Operand) -> Value:
+            return self._room("key_lines", (row * LANES + number) * LANES)
 
         with (
-            f.loop(0, keys.length, LANES) as first,
             f.loop(0, strip.length, self.op.shared_rows) as top,
+            f.loop(0, keys.length, LANES) as first,
         ):
-            lines = self._lines_from(top, strip)
-            with f.loop(0, LANES) as number:
-                self.read.prefetch(keys.begin + first + number)
-                key = self.read.key(keys.begin + first + number)
-                for row, line in enumerate(lines):
-                    query, total = self._query(strip.begin + line), f.constant(-0.0, VECTOR)
-                    for place, vector in enumerate(key):
-                        total = fma(vector, query.at("float", place * LANES).load(VECTOR), total)
-                    terms(row, number).store(total)
-            with f.loop(0, f.minimum(strip.length - top, len(lines))) as done:
-                vectors = [terms(done, n).load(VECTOR) for n in range(LANES)]
+            queries = [self._query(strip.begin + line) for line in self._lines_from(top, strip)]
+            with f.loop(0, width) as number:
+                places = [keys.begin + first + number + n for n in range(0, LANES, width)]
+                for place in places:
+                    self.read.prefetch_value(place)
+                sums = _register_sums(queries, [self.read.key(place) for place in places], width)
+                for (row, key), total in sums.items():
+                    terms(row, number).at("float", key * width).store(total)
+            with f.loop(0, f.minimum(strip.length - top, len(queries))) as done:
+                vectors = [terms(done, n).load(VECTOR) for n in range(width)]
                 self._sums("products", first // LANES, top + done).store(_lane_sums(vectors))
 
     def _direct_values(self, strip: Interval, keys: Interval) -> None:
         f, op = self.f, self.op
-        at_once = max(op.function.target.sum_vectors // op.shared_rows, 1)
-        at_once = ceildiv(self.panels, ceildiv(self.panels, at_once))
+        # Each panel takes a vector for the value, beside one for each row's sum.
+        most = max((op.function.target.sum_vectors + 1) // (op.shared_rows + 1), 1)
+        passes = ceildiv(self.panels, most)
         with f.loop(0, strip.length, op.shared_rows) as top:
             lines = self._lines_from(top, strip)
-            for first in range(0, self.panels, at_once):
-                panels = range(first, min(first + at_once, self.panels))
+            starts = [self._room("weights", line * ROW_STRIDE) for line in lines]
+            for turn in range(passes):
+                panels = range(self.panels * turn // passes, self.panels * (turn + 1) // passes)
                 sums = [{n: f.variable(f.constant(0, VECTOR)) for n in panels} for _ in lines]
                 with f.loop(0, keys.length) as number:
-                    value = self.read.value(keys.begin + number, panels)
-                    for line, totals in zip(lines, sums):
-                        weight = (
-                            self._room("weights", line * ROW_STRIDE).at("float", number).load(F32)
-                        )
-                        for total, vector in zip(totals.values(), value):
-                            total.set(fma(vector, weight, total.get()))
+                    # Memory never rests: the products fetched these values, and this the next keys.
+                    self.read.prefetch_key(keys.end + (keys.length * turn + number) // passes)
+                    weights = [start.at("float", number).load(F32) for start in starts]
+                    for panel, vector in zip(panels, self.read.value(keys.begin + number, panels)):
+                        for weight, totals in zip(weights, sums):
+                            totals[panel].set(fma(vector, weight, totals[panel].get()))
                 for line, totals in zip(lines, sums):
                     for panel, total in totals.items():
                         self._sums("weighted", panel, line).store(total.get())
@@ -267,10 +270,10 @@ class _RowBlock:
         totals = f.variable(f.constant(0, VECTOR))
         with f.loop(0, keys.length, LANES) as first:
             home = weights.at("float", first)
-            powers = exp(home.load(VECTOR) - shift)
+            powers = exp_up_to_one(home.load(VECTOR) - shift)
             home.store(powers)
             totals.set(totals.get() + powers)
-        old = state.total.get() * exp(state.top.get() - shift)
+        old = state.total.get() * exp_up_to_one(state.top.get() - shift)
         total = old + primitives.fold_lanes("add", DType.F32, totals.get())
         state.top.set(top)
         state.total.set(total)
@@ -321,8 +324,26 @@ def _store_line(home: Value, vectors: list[Value]) -> None:
         home.at("float", number * LANES).store(vector)
 
 
+def _register_sums(
+    queries: list[Value], keys: list[list[Value]], width: int
+) -> dict[tuple[int, int], Value]:
+    """For each query's address and each key, `width` lanes that add up to their product."""
+    f, register = queries[0].function, Type("float", width)
+    sums = dict.fromkeys(product(range(len(queries)), range(len(keys))), f.constant(-0.0, register))
+    for place in range(0, len(keys[0]) * LANES, width):
+        number, lane = divmod(place, LANES)
+        of_keys = [f.shuffle(key[number], key[number], range(lane, lane + width)) for key in keys]
+        of_queries = [query.at("float", place).load(register) for query in queries]
+        for row, key in sums:
+            sums[row, key] = fma(of_keys[key], of_queries[row], sums[row, key])
+    return sums
+
+
 def _lane_sums(vectors: list[Value]) -> Value:
-    """Lane `n` is the sum of vector `n`. Each step halves the lanes that a vector's terms take."""
+    """Of `w` vectors, lane `w * r + n` is the sum of vector `n` over its run `r` of `w` lanes.
+
+    Each step halves the vectors, and the lanes that a sum's terms take.
+    """
     f = vectors[0].function
     while (width := len(vectors) // 2) > 0:
         low = [lane if not lane & width else LANES + lane - width for lane in range(LANES)]

@@ -73,16 +73,18 @@ class Operands:
         vectors = self._vectors(self._at_key(key, node, column), node, column)
         return vectors if panels is None else [vectors[panel] for panel in panels]
 
-    def prefetch(self, key: Value) -> None:
-        """The value of this key, and the key that is a vector of keys further on."""
-        parts = self.parts
-        wanted = (parts.product.args[1], parts.depth, key + LANES), (parts.value, parts.column, key)
-        for node, lane, place in wanted:
-            scope = self._at_key(place, node, lane)
-            for number, inner in enumerate(vectors_along(scope, lane)):
-                for element in scope.nest.addresses:
-                    if number * element.type.dtype.size % 4 == 0:  # a cache line starts here
-                        inner.prefetch_ahead(element, 0)
+    def prefetch_key(self, key: Value) -> None:
+        self._prefetch(key, self.parts.product.args[1], self.parts.depth)
+
+    def prefetch_value(self, key: Value) -> None:
+        self._prefetch(key, self.parts.value, self.parts.column)
+
+    def _prefetch(self, key: Value, node: Scalar, lane: Axis) -> None:
+        scope = self._at_key(key, node, lane)
+        for number, inner in enumerate(vectors_along(scope, lane)):
+            for element in scope.nest.addresses:
+                if number * element.type.dtype.size % 4 == 0:  # a cache line starts here
+                    inner.prefetch_ahead(element, 0)
 
     def sight(self, row: Value, lane: Axis | None) -> Scope:
         scope = self.at_row(row, Nest([self.parts.visible]), lane)

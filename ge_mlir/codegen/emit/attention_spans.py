@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ge_mlir.codegen.emit.access import VECTOR
 from ge_mlir.codegen.emit.entry import EntryBuilder, Interval
-from ge_mlir.codegen.emit.vector_math import exp, fma
+from ge_mlir.codegen.emit.vector_math import exp_up_to_one, fma
 from ge_mlir.codegen.llvm.builder import F32, I64, Value, Variable
 from ge_mlir.core.hardware.targets import LANES
 from ge_mlir.dialects.kernel.ops import Attention
@@ -81,7 +81,7 @@ class Meeting:
             top.set(f.intrinsic("maxnum", top.get(), self._summary(span, row).top.get()))
         with f.loop(0, self._spans) as span:
             part = self._summary(span, row)
-            part.total.set(part.total.get() * exp(part.top.get() - shift_for(top.get())))
+            part.total.set(part.total.get() * exp_up_to_one(part.top.get() - shift_for(top.get())))
             total.set(total.get() + part.total.get())
         inverse = inverse_of(total.get())
         with f.loop(0, self._spans) as span:

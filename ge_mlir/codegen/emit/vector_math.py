@@ -62,10 +62,10 @@ def _sqrt(x: Value) -> Value:
     return x.function.intrinsic("sqrt", x)
 
 
-def _in_octaves(x: Value) -> tuple[Value, Value]:
-    """An n, in the low bits of an i32, and the small rest of `x - n * log(2)`."""
-    rounded = fma(x, 1 / math.log(2), _ROUNDER)
-    exponent = rounded - _ROUNDER
+def _in_octaves(x: Value, bias: int = 0) -> tuple[Value, Value]:
+    """An n plus `bias`, in the low bits of an i32, and the small rest of `x - n * log(2)`."""
+    rounded = fma(x, 1 / math.log(2), _ROUNDER + bias)
+    exponent = rounded - (_ROUNDER + bias)
     return rounded.convert("bitcast", "i32"), fma(exponent, -_LN2_LOW, fma(exponent, -_LN2_HIGH, x))
 
 
@@ -80,6 +80,15 @@ def exp(x: Value) -> Value:
     first = biased >> 1
     scales = [(half << 23).convert("bitcast", "float") for half in (first, biased - first)]
     return _polynomial(rest, _EXP) * scales[0] * scales[1]
+
+
+def exp_up_to_one(x: Value) -> Value:
+    """`exp` of what is not positive, in fewer instructions: one half of the power is a constant."""
+    bias = 127 + 64
+    raised = x.function.select(x < -bias * math.log(2), -bias * math.log(2), x)
+    exponent, rest = _in_octaves(raised, bias)
+    scale = (exponent << 23).convert("bitcast", "float")
+    return _polynomial(rest, [coefficient * 2.0**-64 for coefficient in _EXP]) * scale
 
 
 def expm1(x: Value) -> Value:

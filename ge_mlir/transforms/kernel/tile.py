@@ -22,6 +22,7 @@ from ge_mlir.transforms.kernel.base import kernel_ops
 _FEW_ROWS = 4  # each count of rows has code of its own, which takes time to compile
 _FEW_QUERIES = 8  # more pay for copying keys and values into panels
 _KEY_BLOCK = 256  # a panel of values then takes half of the first cache
+_FEW_QUERIES_BLOCK = 64  # these keys, their values and the next keys stay in the first cache
 _SHALLOW = 256  # a product of this depth makes results faster than memory takes them
 
 
@@ -73,6 +74,7 @@ def _tile_attention(op: Attention) -> None:
         op.tile = Tile(target.most_tile_rows(panels), panels * LANES)
         op.few_rows = op.few_rows or _FEW_QUERIES
         if not dims.provably_le(op.few_rows + 1, op.row_count):
+            op.few_rows_block = op.few_rows_block or _FEW_QUERIES_BLOCK
             op.key_share = op.key_share or _KEY_BLOCK
         # With one query, the rows are the heads that share a key.
         extents = (axis.extent for axis in op.row_axes)

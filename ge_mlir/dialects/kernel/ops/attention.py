@@ -26,14 +26,16 @@ class Attention(StageOp):
     `key_block` at a time. It skips the keys at either end of those that none of its rows sees, and
     keeps each row's largest score, total weight and mean so far. Both products go through the
     microkernel, a `tile` at a time. A block of at most `few_rows` rows reads keys and values where
-    they are instead, once for every `shared_rows` rows. If a batch has only that block, and
-    batches are few, cores share its keys in spans of at least `key_share`; 0 means never.
+    they are instead, `few_rows_block` at a time and once for every `shared_rows` rows. If a batch
+    has only that block, and batches are few, cores share its keys in spans of at least
+    `key_share`; 0 means never.
     """
 
     rows = Attr(AXES, ())
     tile = Attr(INTS, ())
     key_block = Attr(INT, 0)
     few_rows = Attr(INT, 0)
+    few_rows_block = Attr(INT, 0)
     shared_rows = Attr(INT, 1)
     key_share = Attr(INT, 0)
     blocks = Attr(INT, 0)
@@ -90,6 +92,8 @@ class Attention(StageOp):
         require(0 <= self.few_rows <= most, f"scratch memory holds {most} few_rows")
         most = scratch.MAX_SHARED_ROWS
         require(1 <= self.shared_rows <= most, f"its shared_rows must be from 1 to {most}")
+        fits = self.few_rows_block in range(0, scratch.MAX_DEPTH + 1, LANES)
+        require(fits, f"its few_rows_block must be whole vectors, up to {scratch.MAX_DEPTH} keys")
         require(self.key_share >= 0, "its key_share cannot be negative")
         if self.tile:
             self._check_tile()

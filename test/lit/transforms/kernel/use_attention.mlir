@@ -6,7 +6,7 @@
 
 // The three heads of a key are rows. They see the same keys, and so lie side by side.
 // CHECK: kernel.attention (%i0: 2, %i1: 3, %i2: Q, %i3: 16)
-// CHECK: {rows = [%i2, %i1], tile = [6, 16], key_block = 256, few_rows = 8, shared_rows = 3}
+// CHECK: {rows = [%i2, %i1], tile = [6, 16], key_block = 256, few_rows = 8, few_rows_block = 64, shared_rows = 3, key_share = 256}
 // KEYS: its key_block must be a multiple of 16, up to 512
 // ROWS: share keys and values, and can be rows
 // FORMULA: its formula is not attention
