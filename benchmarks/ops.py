@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import engines
-from benchmarks.op_cases import Case, cases
+from benchmarks.op_cases import cases
+from benchmarks.op_models import Case
 
 _TARGET = 1.5
 _ROUNDS, _SECONDS_PER_TURN = 5, 0.05
