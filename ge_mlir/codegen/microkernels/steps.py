@@ -79,7 +79,22 @@ def dot_i16(left: Value, right: Value, sums: Value, processor: Processor) -> Val
     for feature, lanes, name in _PAIR_INSTRUCTIONS:
         if feature in processor.features:
             return sums + _by_registers(lanes, partial(_dot_of_pairs, name), left, right)
+    if "neon" in processor.features:
+        return _widening_dot(left, right, sums)
     return _plain_dot(left, right, sums, DType.I16)
+
+
+def _widening_dot(left: Value, right: Value, sums: Value) -> Value:
+    """NEON multiplies halves of words twice as fast as it does words."""
+    f = left.function
+
+    def add_product(a: Value, b: Value, total: Value) -> Value:
+        return total + f.call("llvm.aarch64.neon.smull.v4i32", total.type, a, b)
+
+    for shift in (0, 16):
+        a, b = ((words >> shift).convert("trunc", "i16") for words in (left, right))
+        sums = _by_registers(4, add_product, a, b, sums)
+    return sums
 
 
 def _dot_of_pairs(name: str, left: Value, right: Value) -> Value:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from dataclasses import dataclass
 from functools import cache
 
@@ -46,6 +47,13 @@ _LIMITS = {
     "sse4": (("avx", "amx", "evex", "fma", "f16c", "vaes", "vpclmul", "sha5", "sm"), "x86-64-v2"),
 }
 
+_AT_HWCAP, _HWCAP_ASIMDDP = 16, 1 << 20
+
+
+def _has_arm_dot_products() -> bool:
+    """Linux is asked, as LLVM leaves this feature out of those that it reports."""
+    return bool(ctypes.CDLL(None).getauxval(_AT_HWCAP) & _HWCAP_ASIMDDP)
+
 
 @cache
 def host_processor(max_isa: str = "host") -> Processor:
@@ -56,6 +64,8 @@ def host_processor(max_isa: str = "host") -> Processor:
         known: dict[str, bool] = dict(llvm.get_host_cpu_features())
     except RuntimeError:  # some systems do not say, and then the processor's name implies them
         known = {}
+    if triple.startswith("aarch64") and "linux" in triple:
+        known["dotprod"] = _has_arm_dot_products()
     features = frozenset(name for name, is_present in known.items() if is_present)
     if triple.startswith("x86_64") and max_isa in _LIMITS:
         prefixes, lesser_cpu = _LIMITS[max_isa]

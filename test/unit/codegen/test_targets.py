@@ -37,6 +37,7 @@ def tile_assembly(processor, instruction):
         (ZEN4, "dot_u8_i8", "vpdpbusd", 24),
         (ALDER_LAKE, "dot_u8_i8", "vpdpbusd", 48),
         (NEON, "dot_i8", "sdot", 96),
+        (NEON, "dot_i16", "smlal", 96),
     ],
 )
 def test_the_sums_stay_in_registers(processor, step, instruction, count):
