@@ -86,8 +86,8 @@ def _split_rows(op: RowRoutine) -> Splitter:
 
 @splitter_for.register
 def _split_wide(op: Wide) -> Splitter:
-    tiles = op.tile_count
-    return lambda bindings, cores: Split.of_blocks(evaluate(tiles, bindings), cores, ())
+    items = op.item_count
+    return lambda bindings, cores: Split.of_blocks(evaluate(items, bindings), cores, ())
 
 
 @splitter_for.register

@@ -13,7 +13,7 @@ def test_products_with_ragged_tiles():
 
     first, *more = (
         [normal(*shape, dtype=np.float64) for shape in ((2, rows, depth), (depth, 37), (37,))]
-        for rows, depth in [(19, 50), (1, 3), (0, 3), (8, 0), (70, 9)]
+        for rows, depth in [(19, 50), (1, 3), (0, 3), (8, 0), (140, 260)]
     )
     shapes = [[2, "N", "K"], ["K", 37], [37]]
     assert_native_matches(products, *first, shapes=shapes, more=more, threads=2)

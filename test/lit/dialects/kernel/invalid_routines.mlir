@@ -273,3 +273,17 @@ kernel.func @k for avx2 (%x: !exe.buffer<[8, 8], f64>, %y: !exe.buffer<[8, 8], f
     %y[%i, %j] = %t
   } {row = %i, rows = 0}
 }
+
+// -----
+
+exe.kernel @k on vector (%x: !ascend.tensor<[8, 8], f32>) {
+  %y = ascend.BatchMatMulV2(%x, %x) : !ascend.tensor<[8, 8], f32>
+  ascend.Yield(%y)
+}
+kernel.func @k for avx2 (%x: !exe.buffer<[8, 8], f32>, %y: !exe.buffer<[8, 8], f32>) {
+  // expected-error @+1 {{it multiplies f64, not f32}}
+  kernel.wide (%i: 8, %j: 8) over (%k: 8) {
+    %t = contract(%x[%i, %k], %x[%k, %j]) over [%k] column %j
+    %y[%i, %j] = %t
+  } {row = %i, rows = 2}
+}
