@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from ge_mlir.core.types.formats import Format
+import numpy as np
+
+from ge_mlir.core.types.formats import C0, Format
 from ge_mlir.dialects.ascend import Value, ops
 from ge_mlir.dialects.ascend.base import MAX_RANK
 from ge_mlir.dialects.ascend.rules import dims_of
@@ -40,13 +42,19 @@ def tile_to_broadcast(op: ops.Tile, b: Rewriter) -> Value | None:
 
 @pattern(ops.Conv2D)
 def conv_to_depthwise(op: ops.Conv2D, b: Rewriter) -> Value | None:
+    """A channel that has a few filters is repeated for each. More would fill a product's panel."""
     filters, depth = op.filter.type.shape[:2]
-    is_plain = op.filter.type.format is Format.ND
-    if op.groups == 1 or (filters, depth) != (op.groups, 1) or not is_plain:
+    if op.groups == 1 or depth != 1 or op.filter.type.format is not Format.ND:
         return None
+    if not isinstance(filters, int) or not 0 < filters < op.groups * C0:
+        return None
+    x = op.x
+    if filters > op.groups:
+        channels = np.arange(op.groups, dtype=np.int32).repeat(filters // op.groups)
+        x = b(ops.GatherV2, x, b.constant(channels), 1)
     attributes = {name: value for name, value in op.attribute_values().items() if name != "groups"}
     filter = b.transpose(op.filter, [2, 3, 0, 1])
-    result = b(ops.DepthwiseConv2D, op.x, filter, op.bias, **attributes)
+    result = b(ops.DepthwiseConv2D, x, filter, op.bias, **attributes)
     return result if result.type == op.y.type else None
 
 

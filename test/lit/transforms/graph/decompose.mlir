@@ -23,3 +23,23 @@ ascend.Graph (%x: !ascend.tensor<[1, 4, 5, 5], f32>, %w: !ascend.tensor<[4, 2, 3
   %y = ascend.BNInfer(%c, %s, %s, %s, %s) {epsilon = 0.001} : !ascend.tensor<[1, 4, 3, 3], f32>
   ascend.NetOutput(%y)
 }
+
+// -----
+
+// Each channel has three filters.
+// CHECK: value = [0, 0, 0, 1, 1, 1]
+// CHECK: ascend.GatherV2
+// CHECK: ascend.DepthwiseConv2D
+ascend.Graph (%x: !ascend.tensor<[1, 2, 5, 5], f32>, %w: !ascend.tensor<[6, 1, 3, 3], f32>) {
+  %y = ascend.Conv2D(%x, %w) {groups = 2} : !ascend.tensor<[1, 6, 3, 3], f32>
+  ascend.NetOutput(%y)
+}
+
+// -----
+
+// Sixteen fill a panel of a product.
+// CHECK: ascend.Conv2D
+ascend.Graph (%x: !ascend.tensor<[1, 2, 5, 5], f32>, %w: !ascend.tensor<[32, 1, 3, 3], f32>) {
+  %y = ascend.Conv2D(%x, %w) {groups = 2} : !ascend.tensor<[1, 32, 3, 3], f32>
+  ascend.NetOutput(%y)
+}
