@@ -81,6 +81,20 @@ def _merge(f: Function, left: Entries, right: Entries, merged: Entries) -> None:
         from_left.set(taken + f.compare("ult", *heads).convert("zext", "i64"))
 
 
+def _merge_halves(f: Function, left: Entries, right: Entries, merged: Entries) -> None:
+    """Arrays of one length, from both ends at once. Neither end can then run out of either."""
+    element, last = merged.type.element, left.count - 1
+    front_left, back_left = f.variable(0), f.variable(last)
+    with f.loop(0, left.count) as number:
+        front, back = front_left.get(), back_left.get()
+        heads = left(front), right(number - front)
+        tails = left(back), right(2 * last - number - back)
+        merged.pointer.at(element, number).store(f.intrinsic("umin", *heads))
+        merged.pointer.at(element, merged.count - 1 - number).store(f.intrinsic("umax", *tails))
+        front_left.set(front + f.compare("ult", *heads).convert("zext", "i64"))
+        back_left.set(back - f.compare("ugt", *tails).convert("zext", "i64"))
+
+
 def _sort_runs(f: Function, entries: Entries) -> None:
     element = entries.type.element
     for number in range(RUN):
@@ -112,8 +126,9 @@ def _absorb(type: Type) -> Unit:
             def part(array: Variable, begin: Value, stop: Value) -> Entries:
                 return Entries(array.get().at(type.element, begin), type, stop - begin)
 
-            halves = part(source, first, middle), part(source, middle, end)
-            _merge(f, *halves, part(target, first, end))
+            runs = part(source, first, middle), part(source, middle, end), part(target, first, end)
+            is_whole = (end - first).equals(2 * length)
+            f.branch(is_whole, lambda: _merge_halves(f, *runs), lambda: _merge(f, *runs))
         _swap(source, target)
         run_length.set(2 * length)
     ordered = Entries(source.get(), type, gathered)
