@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from ge_mlir.core.errors import unsupported
 from ge_mlir.core.types import dims
-from ge_mlir.core.types.dims import Dim
+from ge_mlir.core.types.dims import Dim, Shape
 from ge_mlir.core.types.dtypes import DType
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.folding import constant_scalar
@@ -57,8 +57,7 @@ def resize(
         raise unsupported(f"mode {mode!r}")
     y, dtype, rank = Term(b, x), x.type.dtype, x.type.rank
     masks = []
-    # The last axis goes first, as gathers along it cost most and the tensor usually grows.
-    for key in sorted(sizes, key=lambda axis: -normalize_axis(axis, rank)):
+    for key in _cheapest_order(x.type.shape, sizes):
         axis, scale = key % rank, (scales or {}).get(key)
         line = _Line(b, x.type.shape[axis], sizes[key], scale, mode == "nearest", f32_step)
         is_cropped = coordinates == "tf_crop_and_resize"
@@ -80,6 +79,14 @@ def resize(
         y = y.where(mask, extrapolation)
     is_rounded = y.dtype.is_float and not dtype.is_float
     return (y.apply(ops.Round) if is_rounded else y).to(dtype).value
+
+
+def _cheapest_order(shape: Shape, sizes: Mapping[int, Dim]) -> list[int]:
+    """Gathers along the last axis cost most, so it has its turn while the tensor is smallest."""
+    rank = len(shape)
+    axes = sorted(sizes, key=lambda axis: normalize_axis(axis, rank))
+    shrinking = [axis for axis in axes if dims.provably_le(sizes[axis] + 1, shape[axis])]
+    return shrinking + [axis for axis in reversed(axes) if axis not in shrinking]
 
 
 def _floats(x: Term) -> Term:

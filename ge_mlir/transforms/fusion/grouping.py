@@ -69,6 +69,8 @@ def _kind_of(op: AscendOp) -> str:
 
 
 def _operand_zone(user: AscendOp, operand: Value) -> _Zone:
+    if isinstance(user, ops.GatherElements) and operand is not user.x:
+        return _Zone.REPEATED  # its indices are often a broadcast
     if user.fusion == "source":
         return _Zone.MEMORY
     if user.fusion == "cube":

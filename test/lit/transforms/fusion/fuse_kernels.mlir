@@ -158,3 +158,16 @@ ascend.Graph (%q: !ascend.tensor<[4, 4], f32>, %k: !ascend.tensor<[4, 4], f32>, 
   %4 = ascend.BatchMatMulV2(%3, %v) : !ascend.tensor<[4, 4], f32>
   ascend.NetOutput(%4, %3)
 }
+
+// -----
+
+// Indices that are a broadcast are never in memory.
+// CHECK: ascend.Fused
+// CHECK: ascend.BroadcastTo
+// CHECK-NEXT: ascend.GatherElements
+ascend.Graph (%x: !ascend.tensor<[4, 9], f32>, %places: !ascend.tensor<[1, 5], i64>) {
+  %shape = ascend.Const {value = [4, 5]} : !ascend.tensor<[2], i64>
+  %all = ascend.BroadcastTo(%places, %shape) : !ascend.tensor<[4, 5], i64>
+  %y = ascend.GatherElements(%x, %all) {dim = 1} : !ascend.tensor<[4, 5], f32>
+  ascend.NetOutput(%y)
+}
