@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from xdsl.ir import Block, BlockArgument
 
+from ge_mlir.core.types import dims
 from ge_mlir.core.types.dims import Dim
 from ge_mlir.core.types.dtypes import DType
 from ge_mlir.core.types.formats import Format
@@ -87,6 +88,26 @@ def _stage(value: Value, buffer: int, type: TensorType, start: Sequence[Dim]) ->
     return stage
 
 
+def _row_parts(op: object) -> Sequence[Dim]:
+    """If it extends rows with their own elements, the widths of its margins and of what is between.
+
+    That part is then a plain copy, and only the margins are gathers.
+    """
+    if not isinstance(op, ops.PadV3) or op.mode == "constant" or op.y.type.format is not Format.ND:
+        return ()
+    before, after = (op.margins() or [(0, 0)])[-1]
+    if (before, after) == (0, 0) or not dims.provably_le(0, dims.minimum(before, after)):
+        return ()
+    return [width for width in (before, op.x.type.shape[-1], after) if width != 0]
+
+
+def _column_stage(value: Value, buffer: int, first: Dim, width: Dim) -> Stage:
+    """Stores a part of each row."""
+    axes = tuple(map(Axis, (*value.type.shape[:-1], width)))
+    position = (*map(Index.of, axes[:-1]), Index.of(axes[-1]) + first)
+    return Stage(axes, _Reader()(value, position), Element(buffer, value.type, position))
+
+
 def _scatter_stage(scatter: ops.Scatter, buffer: int) -> Stage:
     """Stores the updates, into a buffer that already holds x."""
     read, type = _Reader(), scatter.y.type
@@ -119,6 +140,10 @@ def stages_of(kernel: Block) -> list[Stage]:
             for part in last.x:
                 stages.append(_stage(part, buffer, result.type, start))
                 start[last.axis] += part.type.shape[last.axis]
+        elif widths := _row_parts(last):
+            for width in widths:
+                stages.append(_column_stage(result, buffer, start[-1], width))
+                start[-1] += width
         else:
             stages.append(_stage(result, buffer, result.type, start))
     return stages

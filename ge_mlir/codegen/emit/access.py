@@ -12,7 +12,7 @@ from ge_mlir.codegen.llvm.builder import I1, VOID, Function, Type, Value
 from ge_mlir.core.hardware.targets import LANES
 from ge_mlir.core.types.dims import Dim
 from ge_mlir.dialects.ascend.formula import ZERO, Axis, Index, Scalar
-from ge_mlir.dialects.kernel.nest import Nest, typical
+from ge_mlir.dialects.kernel.nest import SHORT_STRIDES, Nest, typical
 from ge_mlir.dialects.kernel.stage import Element, Guard
 from ge_mlir.dialects.kernel.types import ScratchType
 
@@ -34,6 +34,10 @@ class Lanes:
     def of(axis: Axis, count: Value | None, *, is_aligned: bool) -> Lanes:
         return Lanes(axis, is_aligned, count, count and lanes_below(count))
 
+    @property
+    def fixed_count(self) -> int | None:
+        return int(self.count.text) if self.count and self.count.text.isdigit() else None
+
 
 def lanes_below(count: Value) -> Value:
     f = count.function
@@ -44,7 +48,7 @@ def lanes_below(count: Value) -> Value:
 @dataclass(frozen=True)
 class Point:
     """The instructions for an access follow from its stride across the lanes: one value for all,
-    a vector, two masked halves of neighbouring blocks, or a gather."""
+    a vector, a shuffle of vectors, two masked halves of neighbouring blocks, or a gather."""
 
     f: EntryBuilder
     nest: Nest
@@ -158,6 +162,9 @@ class Point:
         if stride is None and (halves := self._straddling(element, mask)):
             (low, is_low), (high, is_high) = halves
             return f.select(is_low, load(low, type, is_low), load(high, type, is_high))
+        # No processor but the newest masks a load of narrow elements.
+        if isinstance(stride, int) and stride in SHORT_STRIDES and (not mask or type.bits >= 32):
+            return _shuffled_load(self._pointer(element, each_lane=False), type, stride, mask)
         if stride is None or (mask and typical(stride) != 1):
             return load(f.splat(self._pointer(element, each_lane=True), LANES), type, mask)
         first = self._pointer(element, each_lane=False)
@@ -192,6 +199,9 @@ class Point:
         if stride is None and (halves := self._straddling(element, mask)):
             for pointer, half in halves:
                 store(pointer, vector, half)
+        elif stride == 1 and mask and self.lanes.fixed_count and not self.f.has_lane_masks:
+            part = _first_lanes(vector, self.lanes.fixed_count)
+            self._pointer(element, each_lane=False).store(part)
         else:
             store(self._pointer(element, stride != 1), vector, mask)
 
@@ -216,6 +226,11 @@ def _is_padded(element: Element) -> bool:
     return isinstance(element.type, ScratchType)
 
 
+def _first_lanes(vector: Value, count: int) -> Value:
+    f = vector.function
+    return f.shuffle(vector, vector, range(count)) if count > 1 else f.extract(vector, 0)
+
+
 def _all_lanes(f: Function) -> Value:
     return f.constant(1, Type("i1", LANES))
 
@@ -228,6 +243,26 @@ def load(pointer: Value, type: Type, mask: Value | None) -> Value:
     kind = "load" if pointer.type.lanes == 1 else "gather"
     name = f"llvm.masked.{kind}.{type.suffix}.{pointer.type.suffix}"
     return f.call(name, type, pointer, mask or _all_lanes(f), f.constant(0, type))
+
+
+def _shuffled_load(first: Value, type: Type, stride: int, mask: Value | None) -> Value:
+    """Every so many elements, from vectors that reach no further than the lanes do."""
+    f = first.function
+    places = [stride * lane for lane in range(LANES)]
+    last_start = max(places) + 1 - LANES
+    result = f.constant(0, type)
+    for start in (*range(min(places), last_start, LANES), last_start):
+        span = range(start, start + LANES)
+        wanted = None
+        if mask:
+            owners = [places.index(place) if place in places else LANES for place in span]
+            wanted = f.shuffle(mask, f.constant(0, mask.type), owners)
+        vector = load(first.at(type.element, start), type, wanted)
+        picks = [
+            LANES + place - start if place in span else lane for lane, place in enumerate(places)
+        ]
+        result = f.shuffle(result, vector, picks)
+    return result
 
 
 def store(pointer: Value, value: Value, mask: Value | None) -> None:

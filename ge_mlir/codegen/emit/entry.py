@@ -56,6 +56,7 @@ class EntryBuilder(Function):
         self.failed = self.variable(self.constant(0, I32))
         self.local_buffers: dict[SSAValue, Value] = {}
         """The addresses of the buffers that are in scratch memory."""
+        self.has_lane_masks = False
         self._first_size = buffer_count + parameter_count
         self._operands: Sequence[SSAValue] = ()
         self._addresses: dict[int, Value] = {}
@@ -66,6 +67,7 @@ class EntryBuilder(Function):
     def of(op: KernelOp, parameter_count: int = 0) -> EntryBuilder:
         builder = EntryBuilder(len(op.function.body.args), parameter_count)
         builder._operands = op.operands
+        builder.has_lane_masks = op.function.target.has_lane_masks
         return builder
 
     @contextmanager

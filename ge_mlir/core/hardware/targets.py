@@ -64,6 +64,11 @@ class Target:
         return min(vectors * 3 // 4, vectors - 2)
 
     @property
+    def has_lane_masks(self) -> bool:
+        """Whether a store of some lanes is as fast as one of all."""
+        return "avx512f" in self.needs
+
+    @property
     def best_tile_panels(self) -> int:
         return max(self.sum_vectors // _ROWS_PER_PANEL, 1)
 

@@ -26,6 +26,9 @@ from ge_mlir.dialects.kernel.stage import Element, Load, Stage
 
 _TYPICAL_SIZE = 64
 
+SHORT_STRIDES = (-1, 2, 3, 4)
+"""Lanes that lie so far apart are read as whole vectors, and shuffled."""
+
 INNERMOST = Axis(1)
 """What a given node varies with, so that nothing which needs it is computed outside a loop."""
 

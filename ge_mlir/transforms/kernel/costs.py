@@ -7,14 +7,16 @@ from collections.abc import Iterable, Sequence
 from ge_mlir.core.hardware.targets import LANES
 from ge_mlir.core.types.dims import ceildiv
 from ge_mlir.dialects.ascend.formula import MATH_FUNCTIONS, Axis, Primitive, Reduction
-from ge_mlir.dialects.kernel.nest import Nest, typical
+from ge_mlir.dialects.kernel.nest import SHORT_STRIDES, Nest, typical
 from ge_mlir.dialects.kernel.product import Product
 from ge_mlir.dialects.kernel.stage import Element
 
 _FUNCTIONS = (*MATH_FUNCTIONS, "pow", "atan2")
 _MATH_FUNCTION = _FOLD_ACROSS_LANES = 12
 _TRANSPOSED_ACCESS = 8
-_GATHERED_ACCESS = 2 * LANES
+_SHUFFLED_LOAD = 2
+_GATHERED_LOAD = 2 * LANES
+_SCATTERED_STORE = 3 * LANES
 
 
 def instructions(nest: Nest, lane: Axis | None, innermost: Sequence[Axis] = ()) -> float:
@@ -36,8 +38,10 @@ def _access_cost(nest: Nest, element: Element, lane: Axis | None, innermost: Seq
         if lane in innermost and any(nest.lies_along(element, axis, lane) for axis in innermost):
             return _TRANSPOSED_ACCESS
         stride = nest.lane_stride(element, lane)
+        if stride in SHORT_STRIDES and element is not nest.target:
+            return _SHUFFLED_LOAD * abs(typical(stride))
         if stride is None or typical(stride) not in (0, 1):
-            return _GATHERED_ACCESS
+            return _SCATTERED_STORE if element is nest.target else _GATHERED_LOAD
     return 1 if element is nest.target else 0
 
 

@@ -128,6 +128,19 @@ def test_copies(dtype, options):
     )
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.uint8])
+def test_short_strides_and_extended_rows_of_any_length(dtype):
+    def function(b, x):
+        steps = [b.slice(x, 1, 1, x.type.shape[1], step) for step in (2, 3, 4)]
+        modes = ("reflect", "edge", "symmetric", "wrap")
+        padded = [b(ops.PadV3, x, [1, 0, 2, 3], mode=mode) for mode in modes]
+        return [*steps, b.slice(x, 1, -1, 0, -1), *padded]
+
+    first, *more = ([np.arange(2 * n).reshape(2, n).astype(dtype)] for n in (67, 2, 32, 125))
+    assert_native_matches(function, *first)
+    assert_native_matches(function, *first, shapes=[[2, "N"]], more=more)
+
+
 def test_the_code_for_a_part_does_not_grow_with_the_join():
     def lines(count):
         graph = graph_of(lambda b, *parts: b.concat(parts, 1), *[normal(2, 20)] * count)

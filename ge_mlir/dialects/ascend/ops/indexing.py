@@ -208,11 +208,16 @@ class PadV3(AscendOp):
         return np.pad(x, margins.clip(0), constant_values=fill)[crops]
 
     def _folded_back(self, index: Index, size: Dim, margin: Dim) -> Index:
+        if _stays_below(index, size):
+            return index
         place, last = index_value(index), index_value(size - 1)
         if self.mode == "edge":
             return Index.of(formula.clamp(place, 0, last))
         if self.mode == "reflect" and dims.provably_le(margin, size - 1):  # without dividing
             return Index.of(last - abs(last - abs(place)))
+        if self.mode == "wrap" and dims.provably_le(margin, size):
+            inside = formula.select(place < 0, index_value(index + size), place)
+            return Index.of(formula.select(place > last, index_value(index - size), inside))
         period = {"reflect": 2 * size - 2, "symmetric": 2 * size, "wrap": size}[self.mode]
         length = index_value(dims.maximum(period, 1))
         place = (place % length + length) % length
@@ -235,6 +240,13 @@ class PadV3(AscendOp):
         if self.constant_values is not None:
             fill = read(self.constant_values, (ZERO,) * self.constant_values.type.rank)
         return read.padded(self.x, tuple(source), padded, fill)
+
+
+def _stays_below(index: Index, size: Dim) -> bool:
+    axis, first = (index - index.offset).axis, index.offset
+    if axis is None:
+        return False
+    return dims.provably_le(0, first) and dims.provably_le(first + axis.extent, size)
 
 
 def _left(size: Dim, before: Dim, after: Dim) -> Dim:
