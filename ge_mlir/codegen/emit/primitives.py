@@ -96,13 +96,23 @@ def _truncated(value: Value, dtype: DType) -> Value:
     """To the nearest integer of `dtype` towards 0. NaN gives 0."""
     f, type, (low, high) = value.function, value.type.of(held_as(dtype)), dtype.limits
     if high >= 2**31:
-        sign = "s" if dtype.is_signed else "u"
-        return f.call(f"llvm.fpto{sign}i.sat.{type.suffix}.{value.type.suffix}", type, value)
-    # That intrinsic goes lane by lane on x86.
+        return _truncated_widely(value, type, dtype.is_signed)
     number = f.select(value.equals(value), value, 0)
     raised = f.select(number < low, low, number)
     whole = f.select(raised >= high, high, raised.convert("fptosi", "i32"))
     return whole if type == whole.type else whole.convert("trunc", type.element)
+
+
+def _truncated_widely(value: Value, type: Type, is_signed: bool) -> Value:
+    """LLVM's saturating conversion goes lane by lane on x86, so small numbers go round it."""
+    f = value.function
+    name = f"llvm.fpto{'s' if is_signed else 'u'}i.sat.{type.suffix}.{value.type.suffix}"
+    if type.lanes == 1 or not is_signed:
+        return f.call(name, type, value)
+    result = f.variable(value.convert("fptosi", "i32").convert("sext", type.element))
+    with f.when(f.any_lane(f.compare("uge", f.intrinsic("fabs", value), 2**31))):
+        result.set(f.call(name, type, value))
+    return result.get()
 
 
 def cast(value: Value, source: DType, target: DType) -> Value:
@@ -163,6 +173,8 @@ def _on_floats(name: str, args: Sequence[Value]) -> Value:
         return f.intrinsic(name, x)
     if name in vector_math.FUNCTIONS and x.type.element == "float":
         return vector_math.FUNCTIONS[name](*f.alike(*args))
+    if name == "tanh":  # the C library's takes three times as long as its other functions
+        return vector_math.wide_tanh(x)
     if name in vector_math.PERIODIC and x.type.element == "float" and x.type.lanes > 1:
         result = f.variable(vector_math.PERIODIC[name](x))
         with f.when(f.any_lane(f.intrinsic("fabs", x) > vector_math.SINE_LIMIT)):
@@ -176,11 +188,15 @@ def _by_c_library(name: str, args: Sequence[Value]) -> Value:
     name += "f" if type.element == "float" else ""
     if type.lanes == 1:
         return f.call(name, type, *args)
-    results = f.variable(args[0])
+    # Through arrays, as each call may overwrite all vector registers.
+    arrays = [f.local_array(type) for _ in args]
+    for array, arg in zip(arrays, args):
+        array.store(arg)
     with f.loop(0, type.lanes) as lane:
-        result = f.call(name, Type(type.element), *(f.extract(arg, lane) for arg in args))
-        results.set(f.insert(results.get(), result, lane))
-    return results.get()
+        places = [array.at(type.element, lane) for array in arrays]
+        numbers = [place.load(Type(type.element)) for place in places]
+        places[0].store(f.call(name, Type(type.element), *numbers))
+    return arrays[0].load(type)
 
 
 def _on_integers(name: str, is_signed: bool, args: Sequence[Value]) -> Value:
@@ -203,9 +219,20 @@ def _on_integers(name: str, is_signed: bool, args: Sequence[Value]) -> Value:
         case "div" | "rem", [a, b]:
             # The processor traps on a division by 0, and on the most negative number over -1.
             traps = b.equals(0) | b.equals(-1) if is_signed else b.equals(0)
-            result = f.binary(sign + name, a, f.select(traps, 1, b))
+            result = _divided(name, is_signed, a, f.select(traps, 1, b))
             return f.select(traps, a * b, result) if name == "div" else result
     raise AssertionError(f"no integer primitive {name}")
+
+
+def _divided(name: str, is_signed: bool, a: Value, b: Value) -> Value:
+    """No processor divides vectors of integers, but a float of twice their width does exactly."""
+    f = a.function
+    if not is_signed or a.type.bits > 32 or max(a.type.lanes, b.type.lanes) == 1:
+        return f.binary(("s" if is_signed else "u") + name, a, b)
+    wide = "double" if a.type.bits == 32 else "float"
+    ratio = a.convert("sitofp", wide) / b.convert("sitofp", wide)
+    quotient = ratio.convert("fptosi", a.type.element)
+    return quotient if name == "div" else a - quotient * b
 
 
 def fold_lanes(combine: str, dtype: DType, vector: Value) -> Value:

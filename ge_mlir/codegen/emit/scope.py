@@ -10,7 +10,7 @@ from ge_mlir.codegen.emit import primitives, quantizing
 from ge_mlir.codegen.emit.access import Lanes, Point
 from ge_mlir.codegen.emit.entry import EntryBuilder, Interval
 from ge_mlir.codegen.emit.transposition import transposing_loop
-from ge_mlir.codegen.emit.vector_math import fma
+from ge_mlir.codegen.emit.vector_math import exp_up_to_one, fma
 from ge_mlir.codegen.llvm.builder import I1, Value, Variable
 from ge_mlir.core.hardware.targets import LANES
 from ge_mlir.core.types import dims
@@ -43,6 +43,14 @@ class Run(NamedTuple):
     axis: Axis
     turns: Interval
     base: Value
+
+
+def _is_below_peak(node: Scalar) -> bool:
+    """Whether it is an f32 less the largest of its row, as in a softmax."""
+    match node:
+        case Primitive(name="sub", args=(x, Reduction(combine="max", args=(term,)))):
+            return x is term and node.dtype is DType.F32
+    return False
 
 
 @dataclass(frozen=True)
@@ -305,6 +313,8 @@ class Scope(Point):
                 if self.stash and node is self.stash.node:
                     self.store(self.stash.home, args[0])
                 return args[0]
+            case Primitive(name="exp") if _is_below_peak(node.args[0]):
+                return exp_up_to_one(args[0])
         assert isinstance(node, Primitive)
         return primitives.apply(node.name, node.args[-1].dtype, args)
 

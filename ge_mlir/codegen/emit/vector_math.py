@@ -28,7 +28,10 @@ _ATAN = (
     *(1, -0.333331527, 0.199937728, -0.142110549, 0.10666003),
     *(-0.0755221055, 0.0432118146, -0.0163678984, 0.00292068452),
 )
-_EXP_SERIES = [1 / math.factorial(n) for n in range(9)]
+_WIDE_EXP_SERIES = [1 / math.factorial(n) for n in range(14)]
+_EXP_SERIES = _WIDE_EXP_SERIES[:9]
+_WIDE_ROUNDER = 1.5 * 2**52
+_WIDE_LN2_LOW = _LN2_LOW + 2.3190468138462996e-17  # the last is what `math.log(2)` lacks
 _TANH_ABOVE = (1, 0.133810271, 0.00349558979, 2.06091082e-5, 1.33546941e-8)
 _TANH_BELOW = (1, 0.467143427, 0.0258769886, 3.28563748e-4, 7.77657233e-7)
 
@@ -62,8 +65,8 @@ def _sqrt(x: Value) -> Value:
     return x.function.intrinsic("sqrt", x)
 
 
-def _in_octaves(x: Value, bias: int = 0) -> tuple[Value, Value]:
-    """An n plus `bias`, in the low bits of an i32, and the small rest of `x - n * log(2)`."""
+def _in_octaves(x: Value, bias: int) -> tuple[Value, Value]:
+    """`n + bias` in the low bits of an i32, and the small rest of `x - n * log(2)`."""
     rounded = fma(x, 1 / math.log(2), _ROUNDER + bias)
     exponent = rounded - (_ROUNDER + bias)
     return rounded.convert("bitcast", "i32"), fma(exponent, -_LN2_LOW, fma(exponent, -_LN2_HIGH, x))
@@ -75,8 +78,7 @@ def exp(x: Value) -> Value:
     At the lower clamp both halves are exactly 0. A masked score thus gives 0 with no underflow,
     which some processors are slow at.
     """
-    exponent, rest = _in_octaves(_clamp(x, -254 * math.log(2), 89))
-    biased = exponent + 2 * 127
+    biased, rest = _in_octaves(_clamp(x, -254 * math.log(2), 89), 2 * 127)
     first = biased >> 1
     scales = [(half << 23).convert("bitcast", "float") for half in (first, biased - first)]
     return _polynomial(rest, _EXP) * scales[0] * scales[1]
@@ -92,9 +94,9 @@ def exp_up_to_one(x: Value) -> Value:
 
 
 def expm1(x: Value) -> Value:
-    exponent, rest = _in_octaves(_clamp(x, -20, 89))
+    exponent, rest = _in_octaves(_clamp(x, -20, 89), 126)
     small = fma(rest * rest, _polynomial(rest, _EXP_SERIES[2:]), rest)
-    half_scale = ((exponent + 126) << 23).convert("bitcast", "float")  # as 2 ** 128 overflows
+    half_scale = (exponent << 23).convert("bitcast", "float")  # as 2 ** 128 overflows
     return x.function.select(
         _magnitude(x) < 2.0**-25, x, fma(half_scale, small, half_scale - 0.5) * 2
     )
@@ -224,10 +226,24 @@ def _wide_log(x: Value) -> Value:
 
 def _wide_exp(x: Value) -> Value:
     """Of an f64, to 1e-9 wherever f32 can hold the result."""
-    rounder, x = 1.5 * 2**52, _clamp(x, -120, 120)
-    rounded = fma(x, 1 / math.log(2), rounder)
-    scale = ((rounded.convert("bitcast", "i64") + 1023) << 52).convert("bitcast", "double")
-    return _polynomial(fma(rounded - rounder, -math.log(2), x), _EXP_SERIES) * scale
+    scale, rest = _in_wide_octaves(_clamp(x, -120, 120))
+    return _polynomial(rest, _EXP_SERIES) * scale
+
+
+def _in_wide_octaves(x: Value) -> tuple[Value, Value]:
+    """For an f64: `2 ** n`, and the small rest of `x - n * log(2)`."""
+    rounded = fma(x, 1 / math.log(2), _WIDE_ROUNDER + 1023)
+    exponent = rounded - (_WIDE_ROUNDER + 1023)
+    scale = (rounded.convert("bitcast", "i64") << 52).convert("bitcast", "double")
+    return scale, fma(exponent, -_WIDE_LN2_LOW, fma(exponent, -_LN2_HIGH, x))
+
+
+def wide_tanh(x: Value) -> Value:
+    """Of an f64, to a few units of its last place."""
+    scale, rest = _in_wide_octaves(_clamp(_magnitude(x) * 2, 0, 40))  # from there on it is 1
+    small = fma(rest * rest, _polynomial(rest, _WIDE_EXP_SERIES[2:]), rest)
+    grown = fma(scale, small, scale - 1)
+    return _with_sign(grown / (grown + 2), x)
 
 
 def power(x: Value, y: Value) -> Value:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from support.graphs import graph_of, normal, reference
+from support.graphs import assert_native_matches, graph_of, normal, reference
 
 import ge_mlir as ge
 from ge_mlir.core.types.dtypes import DType
@@ -79,6 +79,21 @@ def test_vector_functions_are_accurate(op, exact, x):
         np.testing.assert_allclose(actual, exact(x.astype(np.float64)), rtol=5e-7)
 
 
+def test_tanh_in_f64_is_accurate():
+    x = both_signs(1e-300, 1e3)
+    x = np.append(x, np.linspace(0, 21, 20001))
+    actual = ge.compile(graph_of(lambda b, x: b(ops.Tanh, x), x)).run([x])["y0"]
+    np.testing.assert_allclose(actual, np.tanh(x), rtol=9e-16)
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.int32])
+def test_quotients_next_to_whole_numbers_are_exact(dtype):
+    most = np.iinfo(dtype).max
+    divisors = np.unique(np.geomspace(2, most, 500).astype(dtype)) * np.array([[1], [-1]], dtype)
+    dividends = most // np.abs(divisors) * divisors - np.sign(divisors)
+    assert_native_matches(lambda b, *xs: [b(ops.Div, *xs), b(ops.Mod, *xs)], dividends, divisors)
+
+
 EDGES = np.outer([1, -1], [0, 1e-45, 1e-38, 0.5, 1, 2, 3, 2.5, 90, 2**24 - 1, 3e38, np.inf, np.nan])
 
 
@@ -113,6 +128,14 @@ def test_vector_functions_of_two(op, exact):
 def test_exp_underflows_where_the_type_does():
     x = np.array([*np.linspace(-110, -80, 3001), -175, -177, -1e9, -np.inf], np.float32)
     (actual,) = ge.compile(graph_of(lambda b, x: b(ops.Exp, x), x)).run([x]).values()
+    smallest = np.finfo(np.float32).smallest_subnormal
+    np.testing.assert_allclose(actual, np.exp(x.astype(np.float64)), rtol=5e-7, atol=smallest)
+    assert not actual[x < -104].any()
+
+
+def test_a_softmax_underflows_where_the_type_does():
+    x = np.array([0, *np.linspace(-115, -30, 3001), -1e9, -np.inf], np.float32)
+    (actual,) = ge.compile(graph_of(lambda b, x: b(ops.SoftmaxV2, x), x)).run([x]).values()
     smallest = np.finfo(np.float32).smallest_subnormal
     np.testing.assert_allclose(actual, np.exp(x.astype(np.float64)), rtol=5e-7, atol=smallest)
     assert not actual[x < -104].any()

@@ -164,8 +164,9 @@ def test_gather(axis, options):
 
 
 def test_casts_between_all_types():
+    # One large number sends its whole vector the slow way, so the first vector has none.
     edges = [127, 255.5, 300, 65519, 7e4, 2**31 - 128, 2**31, -(2**31), -1e20, np.inf, np.nan]
-    values = np.array([0, 1, -1, 2.5, -3.5, 1e-7, *edges])
+    values = np.array([0, 1, -1, 2.5, -3.5, 1e-7, *range(-5, 5), *edges])
     with np.errstate(all="ignore"):
         arrays = [values.astype(dtype.numpy) for dtype in DType]
         graph = graph_of(lambda b, *xs: [b.cast(x, to) for x in xs for to in DType], *arrays)
