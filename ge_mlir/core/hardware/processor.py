@@ -50,9 +50,12 @@ _LIMITS = {
 _AT_HWCAP, _HWCAP_ASIMDDP = 16, 1 << 20
 
 
-def _has_arm_dot_products() -> bool:
-    """Linux is asked, as LLVM leaves this feature out of those that it reports."""
-    return bool(ctypes.CDLL(None).getauxval(_AT_HWCAP) & _HWCAP_ASIMDDP)
+def _arm_features(triple: str) -> dict[str, bool]:
+    """Those that kernels use and LLVM does not report. All of Apple's desktop chips have both."""
+    has_dot_products = "darwin" in triple
+    if "linux" in triple:
+        has_dot_products = bool(ctypes.CDLL(None).getauxval(_AT_HWCAP) & _HWCAP_ASIMDDP)
+    return {"neon": True, "dotprod": has_dot_products}
 
 
 @cache
@@ -64,8 +67,8 @@ def host_processor(max_isa: str = "host") -> Processor:
         known: dict[str, bool] = dict(llvm.get_host_cpu_features())
     except RuntimeError:  # some systems do not say, and then the processor's name implies them
         known = {}
-    if triple.startswith("aarch64") and "linux" in triple:
-        known["dotprod"] = _has_arm_dot_products()
+    if triple.startswith(("aarch64", "arm64")):
+        known |= _arm_features(triple)
     features = frozenset(name for name, is_present in known.items() if is_present)
     if triple.startswith("x86_64") and max_isa in _LIMITS:
         prefixes, lesser_cpu = _LIMITS[max_isa]
