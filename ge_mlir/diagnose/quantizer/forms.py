@@ -13,10 +13,11 @@ from ge_mlir.core.types.dtypes import Array
 from ge_mlir.diagnose.forecast import DEFAULT_RELEASE, Release
 from ge_mlir.diagnose.mend.rewrite import Rewrite
 from ge_mlir.diagnose.quantizer.draft import Draft, changed
-from ge_mlir.diagnose.quantizer.layers import Layer, attribute, sole_reader
+from ge_mlir.diagnose.quantizer.layers import PRODUCTS, Layer, attribute, sole_reader
 from ge_mlir.diagnose.quantizer.ranges import Levels
 from ge_mlir.diagnose.quantizer.weights import IntegerLayer
 from ge_mlir.frontends.onnx.functions import opsets_in
+from ge_mlir.frontends.onnx.scope import name_of
 
 _INT8_OFFSET, _INT8_LIMIT = -128, 127
 _PAIR_LIMIT = 64
@@ -107,9 +108,8 @@ class Qdq(Form):
         if model.functions:
             model = inliner.inline_local_functions(model)
             changes.append("inlined the model's own functions")
-        if (
-            opset := opsets_in(model.opset_import).get("", _PER_CHANNEL_OPSET)
-        ) < _PER_CHANNEL_OPSET:
+        opset = opsets_in(model.opset_import).get("", _PER_CHANNEL_OPSET)
+        if opset < _PER_CHANNEL_OPSET:
             model.ir_version = max(model.ir_version, onnx.IR_VERSION_2020_5_8)
             model = version_converter.convert_version(model, _PER_CHANNEL_OPSET)
             changes.append(f"went from opset {opset} to {_PER_CHANNEL_OPSET}")
@@ -171,7 +171,27 @@ class Qdq(Form):
             node, exact = draft.makers[tensor], draft.fresh(f"{tensor}.exact")
             draft.put(changed(node, node.input, exact))
             round_trip(tensor, exact, tensor)
+        self._shield_float_layers(draft, roundings)
         return draft
+
+    def _shield_float_layers(self, draft: Draft, roundings: Roundings) -> None:
+        """ONNX Runtime quantises a float layer that lies between two roundings, with one step for
+        all its weights. A `Sum` of the operand alone changes no value, and hides the rounding."""
+        for node in draft.nodes:
+            if node.op_type not in PRODUCTS or not self._is_rounded(node.input[0], roundings):
+                continue
+            weight_maker = draft.makers.get(node.input[1])
+            if weight_maker is None or weight_maker.op_type != "DequantizeLinear":
+                shielded = draft.add("Sum", node.input[:1], f"{name_of(node)}.in_floats")
+                draft.put(changed(node, [shielded, *node.input[1:]]))
+
+    def _is_rounded(self, tensor: str, roundings: Roundings) -> bool:
+        while tensor not in roundings.results:
+            maker = self.draft.makers.get(tensor)
+            if maker is None or maker.op_type not in (*_COMMUTING, "Slice"):
+                return False
+            tensor = maker.input[0]
+        return True
 
 
 def _widened(draft: Draft, stem: str, integers: Array, steps: Array, axis: int) -> str:

@@ -18,7 +18,7 @@ from ge_mlir.frontends.onnx.scope import name_of
 from ge_mlir.frontends.request import Request
 
 _CONVOLUTIONS = ("Conv", "ConvTranspose")
-_PRODUCTS = (*_CONVOLUTIONS, "Gemm", "MatMul")
+PRODUCTS = (*_CONVOLUTIONS, "Gemm", "MatMul")
 _AFFINE = ("BatchNormalization", "Add", "Mul")
 _RANDOM = ("Bernoulli", "Dropout", "Multinomial", "Random")
 
@@ -98,7 +98,7 @@ def _constants(draft: Draft) -> dict[str, Array]:
         is_pure = not (subgraphs(node) or domain_of(node) or node.op_type.startswith(_RANDOM))
         if is_pure and known.issuperset(filter(None, node.input)):
             known.update(node.output)
-        elif node.op_type in (*_PRODUCTS, *_AFFINE):
+        elif node.op_type in (*PRODUCTS, *_AFFINE):
             wanted.update((name, None) for name in node.input if name and name in known)
     if not wanted:
         return {}
@@ -107,7 +107,7 @@ def _constants(draft: Draft) -> dict[str, Array]:
 
 
 def _layer(node: NodeProto, constants: Mapping[str, Array]) -> Layer | None:
-    if node.op_type not in _PRODUCTS or domain_of(node) or node.input[0] in constants:
+    if node.op_type not in PRODUCTS or domain_of(node) or node.input[0] in constants:
         return None
     given = [name for name in node.input[1:] if name]
     if not all(name in constants and np.isfinite(constants[name]).all() for name in given):
