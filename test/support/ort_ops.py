@@ -365,6 +365,8 @@ CASES = {
     "range": Case("Range", Weight(ints(2)), Weight(ints(9))),
     "expand": Case("ExpandDims", X, Weight(ints(-1))),
     "inverse": Case("Inverse", floats(2, 4, 4) + 4 * np.eye(4, dtype=np.float32)),
+    "unique": Case("Unique", np.float32([2, 1, 1, 3, 4, 3]), outputs=3),
+    "unfold": Case("UnfoldTensor", floats(2, 7, 3), dim=1, size=3, step=2),
     "distances": Case("CDist", floats(3, 8), floats(5, 8), metric="euclidean"),
     "conv_transpose": Case(
         "ConvTransposeWithDynamicPads",

@@ -210,16 +210,6 @@ def swish(node: Node, b: Builder) -> Value:
     return b(ops.Swish, node[0], scale=node.get("alpha", 1.0))
 
 
-@converts("Affine")
-def affine(node: Node, b: Builder) -> Value:
-    return b(ops.Add, b(ops.Mul, node[0], node.get("alpha", 1.0)), node.get("beta", 0.0))
-
-
-@converts("ScaledTanh")
-def scaled_tanh(node: Node, b: Builder) -> Value:
-    return b(ops.Mul, b(ops.Tanh, b(ops.Mul, node[0], node.get("beta"))), node.get("alpha"))
-
-
 @converts("Mish")
 def mish(node: Node, b: Builder) -> Value:
     return b(ops.Mul, node[0], b(ops.Tanh, b(ops.Softplus, node[0])))

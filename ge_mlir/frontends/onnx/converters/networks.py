@@ -101,7 +101,7 @@ def layer_norm(node: Node, b: Builder) -> list[Value]:
 
 
 @converts("RMSNormalization", "SimplifiedLayerNormalization")
-def rms_norm(node: Node, b: Builder) -> Value:
+def rms_norm(node: Node, b: Builder) -> list[Value]:
     """The result has the scale's type, which may be too narrow for x."""
     dtype = node[1].type.dtype
     x, scale = promoted(b, [_stashed(node, b), node[1]])
@@ -109,8 +109,14 @@ def rms_norm(node: Node, b: Builder) -> Value:
     is_fused = scale.type.rank <= len(row)
     gamma = scale if is_fused else b.constant(1, x.type.dtype)
     gamma = b.unsqueeze(gamma, range(len(row) - gamma.type.rank))
-    y = b(ops.RmsNorm, x, gamma, epsilon=node.get("epsilon", 1e-5))
-    return b.cast(y if is_fused else b(ops.Mul, y, scale), dtype)
+    epsilon = node.get("epsilon", 1e-5)
+    y = b(ops.RmsNorm, x, gamma, epsilon=epsilon)
+    y = b.cast(y if is_fused else b(ops.Mul, y, scale), dtype)
+    if node.output_count == 1:
+        return [y]
+    squares = Term(b, node[0]).to(dtype_of(node.get("stash_type", 1))).apply(ops.Square)
+    power = squares.reduce(ops.ReduceMean, range(-len(row), 0), keep=True)
+    return [y, (power + epsilon).apply(ops.Rsqrt).value]
 
 
 @converts("MeanVarianceNormalization")

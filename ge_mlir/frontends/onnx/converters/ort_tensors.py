@@ -4,9 +4,16 @@ from dataclasses import replace
 
 from ge_mlir.core.errors import unsupported
 from ge_mlir.dialects.ascend import Builder, Value, ops
-from ge_mlir.frontends.layers.terms import Term
-from ge_mlir.frontends.onnx.converters.ort_shared import ORT, as_standard
+from ge_mlir.dialects.ascend.rules import normalize_axis, require
+from ge_mlir.frontends.layers import guards, tensors
+from ge_mlir.frontends.layers.terms import Term, count_to
+from ge_mlir.frontends.onnx.converters.ort_shared import ORT, as_standard, standard
 from ge_mlir.frontends.onnx.node import Node, converts
+
+_BLOCKED_OPS = (
+    *("ReorderInput", "ReorderOutput", "Conv", "Upsample"),
+    *("AveragePool", "GlobalAveragePool", "MaxPool", "GlobalMaxPool"),
+)
 
 
 @converts(ORT + "GatherND", ORT + "GridSample", ORT + "Trilu")
@@ -54,3 +61,26 @@ def conv_transpose(node: Node, b: Builder) -> Value:
     padded = replace(node, attributes={**node.attributes, "pads": pads})
     y: Value = as_standard(padded, b, "ConvTranspose", [node[0], node[1], node.optional(3)])
     return y
+
+
+@converts(ORT + "Unique")
+def unique(node: Node, b: Builder) -> list[Value]:
+    y, _, places, counts = standard(b, "Unique", node.inputs, sorted=0)
+    return [y, places, counts]
+
+
+@converts(ORT + "UnfoldTensor")
+def unfold(node: Node, b: Builder) -> Value:
+    x, size, step = node[0], node.get("size"), node.get("step", 1)
+    axis = normalize_axis(node.get("dim", -1), x.type.rank)
+    require(size > 0 and step > 0, "size and step must be positive")
+    guards.size_at_most(b, size, x.type.shape[axis], "the window is longer than the axis")
+    starts = count_to(b, (x.type.shape[axis] - size) // step + 1) * step
+    windows = Term(b, x).take(starts.unsqueeze(1) + count_to(b, size), axis)
+    return tensors.move_axis(b, windows.value, axis + 1, -1)
+
+
+@converts(*(f"{ORT}nchwc.{op_type}" for op_type in _BLOCKED_OPS))
+def blocked(node: Node, b: Builder) -> Value:
+    """The weights are in blocks of 8 or 16 channels, and the file does not say which."""
+    raise unsupported("its layout is one processor's; save the model at ORT_ENABLE_EXTENDED")

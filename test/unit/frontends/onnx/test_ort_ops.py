@@ -10,6 +10,7 @@ from support.ort_ops import (
     PADDING,
     Case,
     X,
+    conv,
     embedding,
     floats,
     grouped,
@@ -195,3 +196,15 @@ def test_one_compilation_decodes_from_an_empty_cache(dtype):
         for actual, wanted in zip(results, oracle(source, inputs), strict=True):
             assert_close(actual, wanted)
         _, key, value = results
+
+
+def test_the_second_result_of_a_simplified_norm():
+    node = helper.make_node("SimplifiedLayerNormalization", ["x", "w"], ["y", "r"], axis=1)
+    assert_matches_oracle(model_of([node], {"x": X, "w": X[0]}), {"x": X, "w": X[0]})
+
+
+def test_a_file_in_one_processors_layout_is_refused_with_the_cure():
+    model = conv().model()
+    model.graph.node[0].domain, model.graph.node[0].op_type = "com.microsoft.nchwc", "Conv"
+    with pytest.raises(ge.GeError, match="save the model at ORT_ENABLE_EXTENDED"):
+        ge.load(model)
