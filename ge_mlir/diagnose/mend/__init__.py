@@ -5,29 +5,24 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-import onnx
-
+from ge_mlir.analysis.evaluate import evaluate
 from ge_mlir.api.files.data_set import blaming
 from ge_mlir.api.model.compiled import Progress
 from ge_mlir.core.errors import GeError
 from ge_mlir.diagnose.forecast import Release
 from ge_mlir.diagnose.judge import Judge
-from ge_mlir.diagnose.mend.rewrite import Rewrite
+from ge_mlir.diagnose.mend.rewrite import ONNX_ERRORS, Rewrite
+from ge_mlir.diagnose.mend.ties import Ties
+from ge_mlir.diagnose.onnx_files import read_whole, save
 from ge_mlir.diagnose.question import Question
 from ge_mlir.diagnose.source import Source, imported, prepared
-from ge_mlir.diagnose.subject import Subject
+from ge_mlir.diagnose.subject import reference_of
 from ge_mlir.frontends.detect import frontend_for
-from ge_mlir.frontends.onnx.reader import Tensors
-from ge_mlir.frontends.protobuf import Blobs
 from ge_mlir.frontends.support import UnsupportedOps
 
 _TOLERANCE = 0.999999
 """Both models run in f32, so only the rounding of a few ops may differ."""
-_TOLERANCE_WITH_STEPS = 0.999
-"""In a quantised model, a rounding that differs at a tie becomes a whole step."""
 _SAMPLES_RUN = 4
-_LARGEST_FILE = 1900 << 20
-"""Protobuf stops at 2 GiB, so the weights of a larger model go into a file beside it."""
 
 
 def mend(question: Question, target: Path, progress: Progress) -> list[str]:
@@ -44,24 +39,12 @@ def mend(question: Question, target: Path, progress: Progress) -> list[str]:
     progress("mending the model")
     release = Release.parse(question.cann_version)
     try:
-        rewrite = Rewrite(_loaded(path), question.options.input_shape, release)
-    except (
-        RuntimeError,
-        ValueError,
-        onnx.checker.ValidationError,
-        onnx.shape_inference.InferenceError,
-    ) as error:
+        rewrite = Rewrite(read_whole(path), question.options.input_shape, release)
+    except (*ONNX_ERRORS, ValueError) as error:
         raise GeError(f"ONNX's tools cannot rewrite '{path}': {error}", "export it again") from None
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as folder:
         draft = Path(folder) / target.name
-        is_large = sum(len(w.raw_data) for w in rewrite.model.graph.initializer) > _LARGEST_FILE
-        onnx.save(
-            rewrite.model,
-            draft,
-            "protobuf",
-            save_as_external_data=is_large,
-            location=f"{target.name}.data",
-        )
+        save(rewrite.model, draft)
         progress("running it beside the original")
         _require_same(question, original, _source(replace(question, model=draft)))
         for file in sorted(Path(folder).iterdir(), reverse=True):  # the weights first
@@ -81,20 +64,12 @@ def _onnx_file(model: object, target: Path) -> Path:
     return path
 
 
-def _loaded(path: Path) -> onnx.ModelProto:
-    """ONNX's own loader refuses external data behind a link, as Hugging Face's cache has it."""
-    model = onnx.load(path, "protobuf", load_external_data=False)
-    Tensors(path, Blobs()).embed(model)
-    return model
-
-
 def _source(question: Question) -> Source:
     options = question.options
     return prepared(imported(question.model, question.inputs, options, question.choices), options)
 
 
 def _require_same(question: Question, original: Source, mended: Source) -> None:
-    tolerance = _TOLERANCE_WITH_STEPS if original.is_quantised else _TOLERANCE
     first, data = question.fed(original)
     samples = [first]
     for number in range(1, min(len(data), _SAMPLES_RUN) if data else 0):
@@ -103,11 +78,10 @@ def _require_same(question: Question, original: Source, mended: Source) -> None:
             samples.append(original.taking(batch.inputs))
     for sample in samples:
         inputs = list(sample.inputs.values())
-        graph = sample.unfused()
-        expected = Subject(graph, inputs, sample.options).expected
-        twin = mended.taking(sample.inputs)
-        actual = Subject(twin.unfused(), inputs, twin.options).expected
-        for found in Judge(graph, tolerance)(inputs, expected, actual):
+        graph, twin, ties = sample.unfused(), mended.taking(sample.inputs).unfused(), Ties()
+        expected = evaluate(reference_of(graph).graph.body, inputs, observer=ties.note)
+        actual = evaluate(reference_of(twin).graph.body, inputs, observer=ties.settle_alike)
+        for found in Judge(graph, _TOLERANCE)(inputs, expected, actual):
             if not found.is_ok:
                 message = f"mending would change {found.name!r}, by an error of {found.error:.2g}"
                 raise GeError(message, "nothing was written; export the model with a lower opset")

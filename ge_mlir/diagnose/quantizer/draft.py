@@ -1,26 +1,16 @@
 """An ONNX graph that is being edited. Drafts share nodes and weights, so those never change."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-from google.protobuf.message import Message
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from ge_mlir.core.io.files import write_atomically
 from ge_mlir.diagnose.forecast.onnx_outline import fed_inputs
 from ge_mlir.frontends.nodes import dependency_order
-from ge_mlir.frontends.onnx.reader import Tensors
 from ge_mlir.frontends.onnx.scope import name_of, names_read
-from ge_mlir.frontends.protobuf import Blobs
-
-_LARGEST_FILE = 1900 << 20
-"""Protobuf stops at 2 GiB, so the weights of a larger model go into a file beside it."""
-_SMALL = 1 << 10
 
 
 class Draft:
@@ -123,54 +113,3 @@ def changed(node: NodeProto, inputs: Sequence[str], result: str = "") -> NodePro
     copy.name, copy.input[:] = name_of(node), inputs
     copy.output[0] = result or node.output[0]
     return copy
-
-
-def _tensors_in(message: Message) -> Iterator[TensorProto]:
-    if isinstance(message, TensorProto):
-        yield message
-        return
-    for field, value in message.ListFields():
-        if field.message_type is not None:
-            for inner in [value] if isinstance(value, Message) else value:
-                yield from _tensors_in(inner)
-
-
-def read_whole(source: Path | onnx.ModelProto) -> onnx.ModelProto:
-    """A copy with all its weights inside. They are found by the importer's rules, not ONNX's."""
-    if not isinstance(source, Path):
-        model = onnx.ModelProto()
-        model.CopyFrom(source)
-        return model
-    model, tensors = onnx.load(source, "protobuf", False), Tensors(source, Blobs())
-    for tensor in _tensors_in(model):
-        if tensor.data_location == TensorProto.EXTERNAL:
-            tensor.raw_data = tensors.array(tensor).tobytes()
-            tensor.ClearField("data_location")
-            tensor.ClearField("external_data")
-    return model
-
-
-def weight_bytes(model: onnx.ModelProto) -> int:
-    return sum(
-        math.prod(tensor.dims) * helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
-        for tensor in _tensors_in(model)
-    )
-
-
-def save(model: onnx.ModelProto, target: Path) -> None:
-    """`model` is used up."""
-    with write_atomically(target) as file:
-        if weight_bytes(model) > _LARGEST_FILE:
-            _move_weights(model, target.with_name(f"{target.name}.data"))
-        file.write(model.SerializeToString())
-
-
-def _move_weights(model: onnx.ModelProto, path: Path) -> None:
-    with write_atomically(path) as file:
-        for tensor in _tensors_in(model):
-            if len(data := tensor.raw_data) > _SMALL:
-                place = {"location": path.name, "offset": file.tell(), "length": file.write(data)}
-                for key, value in place.items():
-                    tensor.external_data.add(key=key, value=str(value))
-                tensor.data_location = TensorProto.EXTERNAL
-                tensor.ClearField("raw_data")

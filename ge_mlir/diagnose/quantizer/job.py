@@ -17,8 +17,9 @@ from ge_mlir.core.io.files import PathLike, warn_if_misnamed
 from ge_mlir.diagnose.findings import describe_output
 from ge_mlir.diagnose.forecast.onnx_outline import fed_inputs
 from ge_mlir.diagnose.mend.rewrite import ONNX_ERRORS
+from ge_mlir.diagnose.onnx_files import read_whole, save, weight_bytes
 from ge_mlir.diagnose.quantizer.calibration import calibrate
-from ge_mlir.diagnose.quantizer.draft import Draft, read_whole, save, weight_bytes
+from ge_mlir.diagnose.quantizer.draft import Draft
 from ge_mlir.diagnose.quantizer.forms import FORMS, Form
 from ge_mlir.diagnose.quantizer.layers import Layer, find_layers
 from ge_mlir.diagnose.quantizer.result import Quantization

@@ -1,6 +1,7 @@
 """Reading ONNX's tensors so that weights stay in their files, mapped and not copied."""
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,17 @@ def elements_of(tensor: TensorProto | onnx.SparseTensorProto) -> TensorProto:
     return tensor if isinstance(tensor, TensorProto) else tensor.values
 
 
+def tensors_in(message: Message) -> Iterator[TensorProto]:
+    """Also those in attributes, subgraphs and functions."""
+    if isinstance(message, TensorProto):
+        yield message
+        return
+    for field, value in message.ListFields():
+        if field.message_type is not None:
+            for inner in [value] if isinstance(value, Message) else value:
+                yield from tensors_in(inner)
+
+
 class Tensors:
     """Finds the data of a model's tensors: in the message, cut out of it, or in another file."""
 
@@ -64,16 +76,11 @@ class Tensors:
 
     def embed(self, message: Message) -> None:
         """Bring the external data of all the tensors in `message` into it."""
-        if isinstance(message, TensorProto):
-            if message.data_location == TensorProto.EXTERNAL:
-                message.raw_data = self._external_bytes(message).tobytes()
-                message.ClearField("data_location")
-                message.ClearField("external_data")
-            return
-        for field, value in message.ListFields():
-            if field.message_type is not None:
-                for inner in [value] if isinstance(value, Message) else value:
-                    self.embed(inner)
+        for tensor in tensors_in(message):
+            if tensor.data_location == TensorProto.EXTERNAL:
+                tensor.raw_data = self._external_bytes(tensor).tobytes()
+                tensor.ClearField("data_location")
+                tensor.ClearField("external_data")
 
     def _dense(self, tensor: TensorProto) -> Array:
         holder, raw = holder_of(tensor.data_type), self._raw(tensor)

@@ -14,7 +14,7 @@ from support.quantizing import cosine, images, network, node, write_files
 
 import ge_mlir as ge
 from ge_mlir import es
-from ge_mlir.diagnose.quantizer import draft
+from ge_mlir.diagnose import onnx_files
 from ge_mlir.diagnose.quantizer.ranges import Histogram
 from ge_mlir.tools.quantize import main
 
@@ -50,17 +50,18 @@ def test_a_network_keeps_its_interface_and_its_outputs(form, opset):
     assert np.abs(output_for(x) - expected).max() < 0.05 * np.abs(expected).max()
 
 
-def test_onnx_runtime_fuses_the_qdq_form_and_agrees():
-    quantized(network(), images(8), form="qdq")
+@pytest.mark.parametrize("keep", [[], ["depthwise"], ["mix"]])
+def test_onnx_runtime_fuses_just_the_int8_layers_and_agrees(keep):
+    quantized(network(), images(8), form="qdq", keep=keep)
     onnx.checker.check_model("out.onnx", full_check=True)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
     options.optimized_model_filepath = "fused.onnx"
     x = np.concatenate(images(4, seed=50))
     (theirs,) = onnxruntime.InferenceSession("out.onnx", options).run(None, {"x": x})
-    assert cosine(theirs, output_for(x)) > 0.99999
     ops = Counter(each.op_type for each in onnx.load("fused.onnx").graph.node)
-    assert (ops["QLinearConv"], ops["QGemm"], ops["Conv"], ops["Clip"]) == (3, 1, 0, 0)
+    assert (ops["QLinearConv"], ops["QGemm"], ops["Clip"]) == (3 - len(keep), 1, 0)
+    assert cosine(theirs, output_for(x)) > 0.99999
 
 
 def test_amct_form_means_what_its_format_says():
@@ -183,7 +184,7 @@ def test_computed_shared_and_dead_weights_and_transposed_convolutions(form):
 
 def test_weights_may_be_in_files_of_their_own(tmp_path, monkeypatch):
     onnx.save(network(), "float.onnx", save_as_external_data=True, size_threshold=200)
-    monkeypatch.setattr(draft, "_LARGEST_FILE", 100)
+    monkeypatch.setattr(onnx_files, "_LARGEST_FILE", 100)
     quantized("float.onnx", images(4), form="qdq")
     assert (tmp_path / "out.onnx.data").stat().st_size == 16 * 16 * 9
     (x,) = images(1)
