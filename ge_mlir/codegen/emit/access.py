@@ -171,7 +171,7 @@ class Point:
         if isinstance(stride, int) or typical(stride) != 1:
             vector = f.constant(0, type)
             for lane in range(LANES):
-                pointer = first.at(type.element, f.size(stride) * lane)
+                pointer = first.at(type.element, (f.size(stride) * lane).pinned())
                 vector = f.insert(vector, pointer.load(Type(type.element)), lane)
             return vector
         # A size that may be broadcast, which only the run can tell.

@@ -2,8 +2,9 @@
 
 An entry is `i32 f(i64* arguments, i64 begin, i64 end, ptr scratch)`. It does the work items from
 `begin` to `end`, and returns 1 if an index from data was out of range. Its arguments are the
-addresses of the kernel's buffers, then the `parameters` of its split, then its symbolic `sizes`.
-Just before them lies the `room` of its split, which all its items share.
+addresses of the kernel's buffers, then the `parameters` of its split, then its `sizes`: those that
+are symbolic, and those that differ among the entries that share its code.
+Just before the arguments lies the `room` of its split, which all its items share.
 """
 
 from __future__ import annotations
@@ -44,6 +45,12 @@ class Entry:
     sizes: tuple[Dim, ...]
     helpers: tuple[Unit, ...]
     """Functions that it calls."""
+    first_size: int
+    """The number of the argument that holds the first of `sizes`."""
+
+    @property
+    def argument_count(self) -> int:
+        return self.first_size + len(self.sizes)
 
 
 class EntryBuilder(Function):
@@ -114,4 +121,4 @@ class EntryBuilder(Function):
     def entry(self, op: KernelOp) -> Entry:
         self.finish(self.failed.get())
         unit = Unit.of(self, op.name.removeprefix("kernel."))
-        return Entry(op, unit, tuple(self._sizes), tuple(self._helpers))
+        return Entry(op, unit, tuple(self._sizes), tuple(self._helpers), self._first_size)

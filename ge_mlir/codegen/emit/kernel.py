@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from xdsl.ir import Operation
+
 from ge_mlir.codegen.emit.attention import emit_attention
 from ge_mlir.codegen.emit.chain import emit_chain
 from ge_mlir.codegen.emit.contraction import emit_contraction
@@ -11,6 +13,7 @@ from ge_mlir.codegen.emit.loops import emit_loops
 from ge_mlir.codegen.emit.narrow import emit_narrow
 from ge_mlir.codegen.emit.scan import emit_scan
 from ge_mlir.codegen.emit.searches import emit_search
+from ge_mlir.codegen.emit.sharing import shared
 from ge_mlir.codegen.emit.sort import emit_sort
 from ge_mlir.codegen.emit.wide import emit_wide
 from ge_mlir.codegen.emit.window import emit_window
@@ -36,6 +39,13 @@ from ge_mlir.dialects.kernel.ops import (
 from ge_mlir.dialects.kernel.routine import Search
 from ge_mlir.dialects.kernel.winograd import METHODS
 from ge_mlir.dialects.support.locations import blamed
+
+
+def emit_all(funcs: Iterable[Func], processor: Processor) -> dict[Operation, list[Entry]]:
+    """A model's kernels, which share what code they can."""
+    alone = {func: emit(func, processor) for func in funcs}
+    sharing = shared(entry for entries in alone.values() for entry in entries)
+    return {func: [sharing[entry] for entry in entries] for func, entries in alone.items()}
 
 
 def emit(func: Func, processor: Processor) -> list[Entry]:

@@ -2,15 +2,18 @@
 
 Control flow is structured, and what changes lives in a `Variable` that LLVM turns into SSA form.
 Arithmetic goes outside the loops that do not change it, as llvmlite has no pass for that.
+A scalar constant of i64 is marked as a `SIZE`, which `emit/sharing.py` may turn into an argument.
 """
 
 from __future__ import annotations
 
+import operator
+import re
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from itertools import count
 from typing import NamedTuple, TypeAlias
 
@@ -19,6 +22,15 @@ import xxhash
 
 _FLOAT_BITS = {"half": 16, "float": 32, "double": 64}
 _DIVISIONS = ("sdiv", "udiv", "srem", "urem")
+_FOLDS = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "udiv": operator.floordiv,
+    "urem": operator.mod,
+}
+_SIZE_MARK = "`"
+SIZE = re.compile(rf"{_SIZE_MARK}(-?\d+)")
 _UNROLL_NEVER, _UNROLL_FULLY = '!{!"llvm.loop.unroll.disable"}', '!{!"llvm.loop.unroll.full"}'
 
 
@@ -26,6 +38,7 @@ class Type(NamedTuple):
     element: str
     lanes: int = 1
 
+    @cache  # noqa: B019  (there are few types)
     def __str__(self) -> str:
         return self.element if self.lanes == 1 else f"<{self.lanes} x {self.element}>"
 
@@ -54,7 +67,7 @@ VOID, PTR, F32 = Type("void"), Type("ptr"), Type("float")
 I1, I8, I32, I64 = Type("i1"), Type("i8"), Type("i32"), Type("i64")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Value:
     """An SSA value. Integers are signed, and `//` and `%` are for those that are not negative."""
 
@@ -63,9 +76,15 @@ class Value:
     text: str
     depth: int = 0
     """How many loops it is in."""
+    number: int | None = None
+    """What it is, if it is a scalar constant of i64."""
 
     def __str__(self) -> str:
-        return f"{self.type} {self.text}"
+        return f"{self.type!s} {self.text}"
+
+    def pinned(self) -> Value:
+        """If it is a constant, it stays one: good code depends on that."""
+        return self if self.number is None else Value(self.function, I64, str(self.number))
 
     def _arithmetic(self, name: str, other: Operand) -> Value:
         return self.function.binary(f"f{name}" if self.type.is_float else name, self, other)
@@ -136,7 +155,7 @@ class Value:
 
     def convert(self, instruction: str, element: str) -> Value:
         type = self.type.of(element)
-        return self.function.compute(type, f"{instruction} {self} to {type}", self)
+        return self.function.compute(type, f"{instruction} {self.pinned()} to {type}", self)
 
     def at(self, element: str, index: Operand) -> Value:
         """This pointer, `index` elements on. A vector of indices gives a vector of pointers."""
@@ -171,6 +190,17 @@ class Variable:
         self.slot.store(self.slot.function.like(value, self.type))
 
 
+def _wrapped(number: float, bits: int) -> int:
+    half = 1 << (bits - 1)
+    return (int(number) + half) % (2 * half) - half
+
+
+def _float_text(number: float, bits: int) -> str:
+    with np.errstate(over="ignore"):
+        rounded = float(np.dtype(f"f{bits // 8}").type(number))
+    return "0x" + struct.pack(">d", rounded).hex()
+
+
 class Function:
     def __init__(self, returns: Type, parameters: Sequence[Type]) -> None:
         self.returns = returns
@@ -182,9 +212,9 @@ class Function:
         self._declarations: dict[str, str] = {}
         self._loop_notes: list[str] = []
 
-    def module(self, name: str) -> str:
-        """A module that defines this function as `name`."""
-        head = f"define {self.returns} @{name}({', '.join(map(str, self.parameters))})"
+    def outline(self) -> str:
+        """A module that defines this function: see `Unit.outline`."""
+        head = f"define {self.returns} @({', '.join(map(str, self.parameters))})"
         # Without the width, LLVM splits 512-bit vectors in two on Intel's processors.
         attributes = 'nounwind "min-legal-vector-width"="512"'
         body = [f"{head} {attributes} {{", *self._prologue, *self._levels[0], "}"]
@@ -205,7 +235,7 @@ class Function:
 
     def compute(self, type: Type, instruction: str, *operands: Value) -> Value:
         """Emit an instruction that depends on nothing but `operands`, and cannot trap."""
-        depth = min(max(operand.depth for operand in operands), len(self._levels) - 1)
+        depth = min(max([operand.depth for operand in operands]), len(self._levels) - 1)
         return self._define(type, instruction, depth)
 
     def _define(self, type: Type, instruction: str, depth: int) -> Value:
@@ -218,13 +248,10 @@ class Function:
         return reduce(Value.__add__, sorted(terms, key=lambda term: term.depth))
 
     def constant(self, number: float, type: Type = I64) -> Value:
-        if type.is_float:
-            with np.errstate(over="ignore"):
-                rounded = float(np.dtype(f"f{type.bits // 8}").type(number))
-            text = "0x" + struct.pack(">d", rounded).hex()
-        else:
-            half = 1 << (type.bits - 1)
-            text = str((int(number) + half) % (2 * half) - half)
+        if type == I64:
+            size = _wrapped(number, 64)
+            return Value(self, I64, f"{_SIZE_MARK}{size}", 0, size)
+        text = _float_text(number, type.bits) if type.is_float else str(_wrapped(number, type.bits))
         return Value(self, type, text if type.lanes == 1 else f"splat ({type.element} {text})")
 
     def integers(self, numbers: Sequence[int], element: str) -> Value:
@@ -238,8 +265,11 @@ class Function:
         if value.type.lanes == lanes:
             return value
         type = Type(value.type.element, lanes)
+        if not value.text.startswith(("%", "@")):
+            return Value(self, type, f"splat ({value.pinned()})")
         first = self.compute(type, f"insertelement {type} poison, {value}, i32 0", value)
-        return self.shuffle(first, first, [0] * lanes)
+        text = f"shufflevector {first}, {type} poison, {type.of('i32')} zeroinitializer"
+        return self.compute(type, text, first)
 
     def shuffle(self, a: Value, b: Value, picks: Sequence[int]) -> Value:
         type = Type(a.type.element, len(picks))
@@ -247,25 +277,39 @@ class Function:
 
     def extract(self, vector: Value, lane: Operand) -> Value:
         type = Type(vector.type.element)
-        return self.emit(type, f"extractelement {vector}, {self.like(lane, I64)}")
+        return self.emit(type, f"extractelement {vector}, {self.like(lane, I64).pinned()}")
 
     def insert(self, vector: Value, element: Value, lane: Operand) -> Value:
-        return self.emit(vector.type, f"insertelement {vector}, {element}, {self.like(lane, I64)}")
+        place = self.like(lane, I64).pinned()
+        return self.emit(vector.type, f"insertelement {vector}, {element}, {place}")
 
     def alike(self, *operands: Operand) -> list[Value]:
         """The operands in one type: numbers become constants, and scalars are spread to lanes."""
         type = max((o.type for o in operands if isinstance(o, Value)), key=lambda t: t.lanes)
         return [self.splat(self.like(operand, type), type.lanes) for operand in operands]
 
+    def _pair(self, a: Operand, b: Operand) -> Sequence[Value]:
+        """As `alike`, which most arithmetic can do without."""
+        if isinstance(a, Value):
+            if not isinstance(b, Value):
+                return a, self.constant(b, a.type)
+            if a.type.lanes == b.type.lanes:
+                return a, b
+        return self.alike(a, b)
+
     def binary(self, instruction: str, a: Operand, b: Operand) -> Value:
-        left, right = self.alike(a, b)
+        left, right = self._pair(a, b)
+        is_division = instruction in _DIVISIONS
         text = f"{instruction} {left}, {right.text}"
-        if instruction in _DIVISIONS and not (right.text.isdigit() and int(right.text)):
+        if is_division and (right.number or 0) <= 0:
             return self.emit(left.type, text)
+        if left.number is not None and right.number is not None and instruction in _FOLDS:
+            unsigned = left.number % 2**64
+            return self.constant(_FOLDS[instruction](unsigned, right.number))
         return self.compute(left.type, text, left, right)
 
     def compare(self, predicate: str, a: Operand, b: Operand) -> Value:
-        left, right = self.alike(a, b)
+        left, right = self._pair(a, b)
         instruction = "fcmp" if left.type.is_float else "icmp"
         text = f"{instruction} {predicate} {left}, {right.text}"
         return self.compute(left.type.of("i1"), text, left, right)
@@ -298,10 +342,16 @@ class Function:
         return self.compute(type, self._calling(f"llvm.{name}.{type.suffix}", type, args), *args)
 
     def minimum(self, a: Operand, b: Operand) -> Value:
-        return self.intrinsic("smin", self.like(a, I64), b)
+        return self._extreme("smin", min, a, b)
 
     def maximum(self, a: Operand, b: Operand) -> Value:
-        return self.intrinsic("smax", self.like(a, I64), b)
+        return self._extreme("smax", max, a, b)
+
+    def _extreme(self, name: str, fold: Callable[[int, int], int], a: Operand, b: Operand) -> Value:
+        left, right = self._pair(self.like(a, I64), b)
+        if left.number is not None and right.number is not None:
+            return self.constant(fold(left.number, right.number))
+        return self.intrinsic(name, left, right)
 
     def any_lane(self, mask: Value) -> Value:
         return self.call(f"llvm.vector.reduce.or.{mask.type.suffix}", I1, mask)
@@ -377,6 +427,8 @@ class Function:
         self, begin: Operand, end: Operand, step: Operand = 1, unrolled: bool = False
     ) -> Iterator[Value]:
         """As `for index in range(begin, end, step)`."""
+        if unrolled:
+            begin, end, step = (self.like(bound, I64).pinned() for bound in (begin, end, step))
         counter = self.variable(begin)
         with self.repeat(unrolled) as go_on_while:
             index = counter.get()
@@ -389,10 +441,19 @@ class Unit(NamedTuple):
     """An LLVM module that defines the one function `name`."""
 
     name: str
-    text: str
+    stem: str
+    outline: str
+    """Its text without the function's name, and with the marks of its sizes."""
 
     @staticmethod
     def of(function: Function, stem: str) -> Unit:
+        return Unit.named(stem, function.outline())
+
+    @staticmethod
+    def named(stem: str, outline: str) -> Unit:
         """Named by content, so that equal code is compiled and cached once."""
-        name = f"ge_{stem}_{xxhash.xxh3_128_hexdigest(function.module(stem).encode())}"
-        return Unit(name, function.module(name))
+        return Unit(f"ge_{stem}_{xxhash.xxh3_128_hexdigest(outline.encode())}", stem, outline)
+
+    @property
+    def text(self) -> str:
+        return self.outline.replace("@(", f"@{self.name}(", 1).replace(_SIZE_MARK, "")

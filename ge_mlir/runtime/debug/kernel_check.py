@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ge_mlir.analysis.comparison import TOLERANCES, difference
 from ge_mlir.analysis.evaluate import evaluate
-from ge_mlir.codegen.emit.kernel import units_of
+from ge_mlir.codegen.emit.kernel import emit, units_of
 from ge_mlir.codegen.llvm.cache import ObjectCache
 from ge_mlir.codegen.llvm.jit import Library
 from ge_mlir.core.errors import GeError, Status
@@ -58,7 +58,7 @@ class KernelChecker:
 
     def _fault(self, kernel: Kernel, func: Func) -> str | None:
         options, processor = self._options, host_processor(self._options.max_isa)
-        loaded = LoadedKernel.of(kernel, func, processor)
+        loaded = LoadedKernel.of(kernel, func, emit(func, processor))
         bindings, inputs, expected = _trial(kernel, func)
         library = Library(units_of(loaded.entries), processor, ObjectCache(options.cache_dir))
         try:

@@ -39,7 +39,7 @@ class Cores:
         processor = host_processor()
         runner, worker_loop = dispatch.list_runner(processor), dispatch.worker_loop(processor)
         copier, comparer = dispatch.copier(), dispatch.comparer()
-        self._library = Library([runner, worker_loop, copier, comparer], processor, objects)
+        self._library = Library([runner, worker_loop, copier, comparer], processor, objects, count)
         self.copier, self.comparer = map(self._library.address, (copier, comparer))
         self._worker_loop = ctypes.c_void_p(self._library.address(worker_loop))
         signature = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 3)

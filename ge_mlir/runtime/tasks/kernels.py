@@ -10,11 +10,11 @@ from ge_mlir.analysis.evaluate import Generators, evaluate
 from ge_mlir.analysis.launches import Forms, Variant, variants_of
 from ge_mlir.analysis.shape_checks import checks_in
 from ge_mlir.codegen.emit.entry import Entry
-from ge_mlir.codegen.emit.kernel import emit, units_of
+from ge_mlir.codegen.emit.kernel import emit_all, units_of
 from ge_mlir.codegen.llvm.cache import ObjectCache
 from ge_mlir.codegen.llvm.jit import Library
 from ge_mlir.core.errors import GeError
-from ge_mlir.core.hardware.processor import Processor, host_processor
+from ge_mlir.core.hardware.processor import host_processor
 from ge_mlir.core.options.table import Options
 from ge_mlir.core.types.checks import Check
 from ge_mlir.core.types.dims import Bindings, evaluate_shape
@@ -60,8 +60,7 @@ class LoadedKernel:
     generators: Generators = field(default_factory=dict)
 
     @staticmethod
-    def of(kernel: Kernel, form: Func | Reference, processor: Processor) -> LoadedKernel:
-        entries = emit(form, processor) if isinstance(form, Func) else []
+    def of(kernel: Kernel, form: Func | Reference, entries: Sequence[Entry]) -> LoadedKernel:
         rules = [row_rule(entry) for entry in entries]
         return LoadedKernel(kernel, form, checks_in(kernel.body), entries, rules)
 
@@ -157,15 +156,20 @@ class Kernels:
         processor, objects = host_processor(options.max_isa), ObjectCache(options.cache_dir)
         self.cores = shared_cores(options.threads, objects)
         variants = variants_of(program)
-        loaded: dict[Variant, LoadedKernel] = {}
+        chosen: dict[Variant, Func | Reference] = {}
         for variant in dict.fromkeys(variants.values()):
             if (form := forms.of(variant)) is None:
                 raise GeError(f"@{variant.kernel} has no form for the host", "run ge-lower-kernels")
-            loaded[variant] = LoadedKernel.of(program.kernels[variant.kernel], form, processor)
+            chosen[variant] = form
+        code = emit_all([form for form in chosen.values() if isinstance(form, Func)], processor)
+        loaded = {
+            variant: LoadedKernel.of(program.kernels[variant.kernel], form, code.get(form, []))
+            for variant, form in chosen.items()
+        }
         self.of = {launch: loaded[variant] for launch, variant in variants.items()}
         for launch, kernel in self.of.items():
             if kernel.finds_sizes and not isinstance(launch, LaunchDynamic):
                 error = GeError("only an exe.launch_dynamic can run a search")
                 raise error.within(kernel.describe(launch))
         entries = [entry for kernel in loaded.values() for entry in kernel.entries]
-        self.library = Library(units_of(entries), processor, objects, progress)
+        self.library = Library(units_of(entries), processor, objects, options.threads, progress)

@@ -6,8 +6,8 @@ from functools import partial
 from xdsl.dialects.builtin import ModuleOp
 
 from ge_mlir.api.model.host_kernels import lower_kernels
-from ge_mlir.codegen.emit.kernel import emit, units_of
-from ge_mlir.codegen.llvm import jit
+from ge_mlir.codegen.emit.kernel import emit_all, units_of
+from ge_mlir.codegen.llvm import compiler
 from ge_mlir.codegen.llvm.builder import Unit
 from ge_mlir.core.errors import GeError, quote_names
 from ge_mlir.core.hardware.processor import host_processor
@@ -34,13 +34,20 @@ def _listing(
     if kernel and not chosen:
         known = quote_names(dict.fromkeys(form.kernel for form in forms), limit=40)
         raise GeError(f"there is no kernel {kernel!r}", f"the module has {known}")
+    code = emit_all([f for f in forms if isinstance(f, Func)], host_processor(options.max_isa))
     parts, listed = [], set[Unit]()
     for form in chosen:
         if not isinstance(form, Func):
             parts.append(f"{mark} kernel {form.kernel!r} runs with NumPy: {form.reason!r}\n")
             continue
-        units = units_of(emit(form, host_processor(options.max_isa)))
+        units = units_of(code[form])
         parts.append(f"{mark} kernel {form.kernel!r}: {', '.join(unit.name for unit in units)}\n")
+        parts += [
+            f"{mark} {entry.unit.name} takes {', '.join(map(str, entry.sizes))}"
+            f" from argument {entry.first_size} on\n"
+            for entry in code[form]
+            if entry.sizes
+        ]
         parts += [text_of(unit) for unit in units if unit not in listed]
         listed.update(units)
     return "\n".join(parts)
@@ -49,10 +56,12 @@ def _listing(
 def llvm_of(module: ModuleOp, options: Options, kernel: str | None) -> str:
     """Each function is a module of its own, as LLVM has optimised it."""
     processor = host_processor(options.max_isa)
-    return _listing(module, options, kernel, lambda unit: str(jit.optimized(unit, processor)), ";")
+    return _listing(
+        module, options, kernel, partial(compiler.optimized_text, processor=processor), ";"
+    )
 
 
 def assembly_of(module: ModuleOp, options: Options, kernel: str | None) -> str:
     processor = host_processor(options.max_isa)
     mark = "#" if processor.is_x86 else "//"
-    return _listing(module, options, kernel, partial(jit.assembly, processor=processor), mark)
+    return _listing(module, options, kernel, partial(compiler.assembly, processor=processor), mark)

@@ -2,7 +2,7 @@ import os
 
 from support.graphs import assert_native_matches, normal
 
-from ge_mlir.codegen.llvm import jit
+from ge_mlir.codegen.llvm import compiler
 from ge_mlir.codegen.llvm.cache import ObjectCache
 from ge_mlir.dialects.ascend import ops
 
@@ -13,7 +13,7 @@ def run(folder):
 
 def test_a_cached_kernel_is_not_compiled_again(tmp_path, monkeypatch):
     run(tmp_path)
-    monkeypatch.delattr(jit, "optimized")
+    monkeypatch.delattr(compiler, "object_code")
     run(tmp_path)
 
 
@@ -39,3 +39,17 @@ def test_trimming_keeps_what_was_used_last(tmp_path):
     cache.get("a")
     cache.trim()
     assert [key for key in "abc" if cache.get(key)] == ["a", "c"]
+
+
+def test_threads_compile_the_same_code_as_one(tmp_path):
+    def layers(b, x):
+        return [b(op, x) for op in (ops.Exp, ops.Tanh, ops.Erf, ops.Log1p, ops.Sigmoid)]
+
+    files = []
+    for threads in (1, 4):
+        folder = tmp_path / str(threads)
+        assert_native_matches(layers, abs(normal(40)), cache_dir=folder, threads=threads)
+        files.append({path.name: path.read_bytes() for path in folder.rglob("*.o")})
+    common = files[0].keys() & files[1].keys()
+    assert len(common) >= 5
+    assert all(files[0][name] == files[1][name] for name in common)

@@ -5,7 +5,7 @@ import pytest
 
 from ge_mlir.codegen.emit.quantizing import Rounding
 from ge_mlir.codegen.llvm.builder import PTR, VOID, Function, Type, Unit
-from ge_mlir.codegen.llvm.jit import assembly
+from ge_mlir.codegen.llvm.compiler import assembly
 from ge_mlir.codegen.microkernels.product import tile_function
 from ge_mlir.core.hardware.processor import Processor, host_processor
 from ge_mlir.core.types.dtypes import DType
