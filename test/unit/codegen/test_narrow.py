@@ -52,11 +52,27 @@ def q4_0(weight):
 
 
 @pytest.mark.parametrize("power", [1, 3])
-def test_int4_rounds_better_than_q4_0_with_or_without_stress_on_large_weights(power):
+def test_int4_rounds_no_group_worse_than_q4_0(power):
     weight = WEIGHT**power / 50
-    ours, theirs = ((x - weight) ** 2 for x in (dequantized(weight, 4), q4_0(weight)))
-    assert ours.sum() < theirs.sum()
-    assert (ours * weight**2).sum() < (theirs * weight**2).sum()
+    ours, theirs = (
+        ((x - weight) ** 2).reshape(-1, 32).sum(1) for x in (dequantized(weight, 4), q4_0(weight))
+    )
+    assert ours.sum() < 0.95 * theirs.sum()
+    # A scale of bf16 is within 2 ** -8 of the best.
+    assert (ours <= theirs + 2.0**-16 * (weight**2).reshape(-1, 32).sum(1)).all()
+
+
+def test_what_all_rows_of_an_embedding_share_costs_no_digits():
+    b, own = Builder.new_graph(), normal(256, 64)
+    table = own + np.linspace(-20, 20, 64, dtype=np.float32)
+    table[9] = 0
+    rows = b(ops.GatherV2, table, b.input("ids", [256], DType.I64), 0)
+    columns = b(ops.BatchMatMulV2, b.input("x", [64, 64], DType.F32), table.T.copy())
+    model = ge.compile(ge.Graph(b.finish({"rows": rows, "columns": columns})), weights="int4")
+    found = model.run([np.arange(256), np.eye(64, dtype=np.float32)])
+    for matrix in (found["rows"], found["columns"].T):
+        assert (matrix - table).std() < (q4_0(own) - own).std()
+        assert not matrix[9].any()
 
 
 @pytest.mark.parametrize("size", [0, 1e-30, 1e30])
