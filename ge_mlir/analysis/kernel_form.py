@@ -5,7 +5,7 @@ Buffers are numbered as the kernel's inputs, and then its results.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from xdsl.ir import Block, BlockArgument
 
@@ -108,13 +108,25 @@ def _column_stage(value: Value, buffer: int, first: Dim, width: Dim) -> Stage:
     return Stage(axes, _Reader()(value, position), Element(buffer, value.type, position))
 
 
-def _scatter_stage(scatter: ops.Scatter, buffer: int) -> Stage:
-    """Stores the updates, into a buffer that already holds x."""
+def _parts(value: Value) -> Iterator[tuple[Value, Sequence[Dim]]]:
+    """Those that it is joined from, or itself, each with its first position."""
+    start: list[Dim] = [0] * value.type.rank
+    if not isinstance(join := value.owner, ops.ConcatV2):
+        yield value, start
+        return
+    for part in join.x:
+        yield part, tuple(start)
+        start[join.axis] += part.type.shape[join.axis]
+
+
+def _scatter_stage(scatter: ops.Scatter, buffer: int, part: Value, start: Sequence[Dim]) -> Stage:
+    """Stores a part of the updates, into a buffer that already holds x."""
     read, type = _Reader(), scatter.y.type
-    axes = tuple(map(Axis, scatter.updates.type.shape))
+    axes = tuple(map(Axis, part.type.shape))
     position = tuple(map(Index.of, axes))
-    target = Element(buffer, type, scatter.destination(position, read))
-    value = read(scatter.updates, position)
+    in_updates = tuple(index + offset for index, offset in zip(position, start))
+    target = Element(buffer, type, scatter.destination(in_updates, read))
+    value = read(part, position)
     if scatter.reduction != "none":
         if type.dtype.arithmetic is not type.dtype or type.dtype is DType.BOOL:
             raise NotNative(f"it combines updates of {type.dtype}")
@@ -135,15 +147,12 @@ def stages_of(kernel: Block) -> list[Stage]:
         start: list[Dim] = [0] * result.type.rank
         last = result.owner
         if isinstance(last, ops.Scatter):
-            stages += [_stage(last.x, buffer, result.type, start), _scatter_stage(last, buffer)]
-        elif isinstance(last, ops.ConcatV2):
-            for part in last.x:
-                stages.append(_stage(part, buffer, result.type, start))
-                start[last.axis] += part.type.shape[last.axis]
+            stages.append(_stage(last.x, buffer, result.type, start))
+            stages += [_scatter_stage(last, buffer, *part) for part in _parts(last.updates)]
         elif widths := _row_parts(last):
             for width in widths:
                 stages.append(_column_stage(result, buffer, start[-1], width))
                 start[-1] += width
         else:
-            stages.append(_stage(result, buffer, result.type, start))
+            stages += [_stage(part, buffer, result.type, at) for part, at in _parts(result)]
     return stages

@@ -51,7 +51,7 @@ def _class_of(op: Operation) -> str:
     """As `AscendOp.fusion`, but for this very op; a `join` can only end a kernel."""
     if not isinstance(op, AscendOp) or len(op.results) != 1 or not op.operands:
         return "opaque"
-    kind = "join" if isinstance(op, ops.ConcatV2) else op.fusion
+    kind = "join" if isinstance(op, ops.ConcatV2 | ops.Scatter) else op.fusion
     if isinstance(op, ops.Reshape) and only_splits(op.x.type.shape, op.y.type.shape):
         kind = "view"
     if kind == "opaque" or not op.is_pure:
@@ -71,6 +71,10 @@ def _kind_of(op: AscendOp) -> str:
 def _operand_zone(user: AscendOp, operand: Value) -> _Zone:
     if isinstance(user, ops.GatherElements) and operand is not user.x:
         return _Zone.REPEATED  # its indices are often a broadcast
+    if isinstance(user, ops.Scatter):
+        if operand is user.x or user.reduction != "none":
+            return _Zone.MEMORY
+        return _Zone.SHUFFLED if operand is user.updates else _Zone.REPEATED
     if user.fusion == "source":
         return _Zone.MEMORY
     if user.fusion == "cube":
@@ -176,8 +180,10 @@ class Grouping:
             is_welcome = (
                 len(members) < _MAX_OPS
                 and (not stays or op in self._shared)
-                and self._admits(op, readings[op], beside)
+                and (self._admits(op, readings[op], beside) or _is_scattered_in_parts(op, root))
                 and not self._belongs_to_another_cube(op, members, beside)
+                # A scatter works in place only if nothing else in its kernel reads the target.
+                and not (isinstance(root, ops.Scatter) and root.x in op.operands)
                 and (_kind_of(op) in kinds or _kind_of(op) == ELEMENTWISE)
             )
             if not (op is root or op in scores or is_welcome):
@@ -206,11 +212,19 @@ class Grouping:
     ) -> set[_Reading]:
         zone, kind = _operand_zone(user, user.tensors[number]), self.classes[user]
         if kind == "join":
-            return {_Reading(zone, part=number)}
+            return {_Reading(max(r.zone, zone), part=number) for r in readings}
         if is_score:
             return {_Reading(max(zone, _Zone.PACKED), part=r.part) for r in readings}
         step = ((type(user), *user.operands[1:]),) if kind == "view" else ()
         return {_Reading(max(r.zone, zone), r.route + step, r.part) for r in readings}
+
+
+def _is_scattered_in_parts(op: AscendOp, root: AscendOp) -> bool:
+    """As the two rotated halves of a key are, on their way into a cache."""
+    if not (isinstance(op, ops.ConcatV2) and isinstance(root, ops.Scatter)):
+        return False
+    is_only_update = op.y is root.updates and op.y.has_one_use()
+    return is_only_update and op.axis % op.y.type.rank not in root.meeting_axes
 
 
 def _has_more_uses(value: Value, count: int) -> bool:

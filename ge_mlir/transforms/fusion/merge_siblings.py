@@ -21,8 +21,10 @@ _MAX_BYTES = 16 << 20
 
 def _reads_in_place(user: object) -> bool:
     """An elementwise user is better off as an epilogue, and most others would need a copy."""
-    if isinstance(user, ops.Mul) and constant_scalar(user.x2) is not None:
-        # A product scales its operands, such as queries, as it reads them.
+    if isinstance(user, ops.Cast) or (
+        isinstance(user, ops.Mul) and constant_scalar(user.x2) is not None
+    ):
+        # A product scales its queries, and a cache's update narrows its values, as it reads them.
         return all(_reads_in_place(use.operation) for use in user.y.uses)
     return isinstance(user, ops.Reshape | ops.Transpose | ops.BatchMatMulV2)
 

@@ -37,6 +37,17 @@ def test_slices_of_any_number(depth, reduction):
     assert_native_matches(function, *inputs(400), shapes=shapes, more=[inputs(0), inputs(3)])
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_updates_that_are_joined_from_parts(axis):
+    def function(b, x, slots, first, second):
+        updates = b.concat([b(ops.Neg, first), b(ops.Mul, first, second)], axis)
+        indices = b(ops.BroadcastTo, slots, updates.type.shape)
+        return b(ops.ScatterElements, x, indices, updates, axis=0)
+
+    slots, halves = places((18 // (axis + 1), 1), 4), normal(2, 9, 20)
+    assert_native_matches(function, normal(4, 40), slots, *halves, threads=2)
+
+
 def test_an_index_out_of_range_is_named():
     inputs = [normal(4, 3), np.array([[4]]), normal(1, 3)]
     model = ge.compile(graph_of(lambda b, *operands: b(ops.ScatterNdUpdate, *operands), *inputs))

@@ -162,6 +162,7 @@ ascend.Graph (%q: !ascend.tensor<[4, 4], f32>, %k: !ascend.tensor<[4, 4], f32>, 
 // -----
 
 // Indices that are a broadcast are never in memory.
+// CHECK-LABEL: ascend.Graph
 // CHECK: ascend.Fused
 // CHECK: ascend.BroadcastTo
 // CHECK-NEXT: ascend.GatherElements
@@ -169,5 +170,26 @@ ascend.Graph (%x: !ascend.tensor<[4, 9], f32>, %places: !ascend.tensor<[1, 5], i
   %shape = ascend.Const {value = [4, 5]} : !ascend.tensor<[2], i64>
   %all = ascend.BroadcastTo(%places, %shape) : !ascend.tensor<[4, 5], i64>
   %y = ascend.GatherElements(%x, %all) {dim = 1} : !ascend.tensor<[4, 5], f32>
+  ascend.NetOutput(%y)
+}
+
+// -----
+
+// Updates are computed on their way into the target, but for what reads that target.
+// CHECK-LABEL: ascend.Graph
+// CHECK: ascend.StridedSliceV2(%cache
+// CHECK: ascend.Fused
+// CHECK: ascend.Neg
+// CHECK: ascend.ConcatV2
+// CHECK-NEXT: ascend.ScatterNdUpdate
+ascend.Graph (%cache: !ascend.tensor<[2, 8], f32>, %slots: !ascend.tensor<[2, 1], i64>, %new: !ascend.tensor<[2, 4], f32>) {
+  %begin = ascend.Const {value = [0]} : !ascend.tensor<[1], i64>
+  %end = ascend.Const {value = [4]} : !ascend.tensor<[1], i64>
+  %axes = ascend.Const {value = [1]} : !ascend.tensor<[1], i64>
+  %old = ascend.StridedSliceV2(%cache, %begin, %end, %axes) : !ascend.tensor<[2, 4], f32>
+  %negated = ascend.Neg(%new) : !ascend.tensor<[2, 4], f32>
+  %axis = ascend.Const {value = 1} : !ascend.tensor<[], i64>
+  %rows = ascend.ConcatV2(%negated, %old, %axis) : !ascend.tensor<[2, 8], f32>
+  %y = ascend.ScatterNdUpdate(%cache, %slots, %rows) : !ascend.tensor<[2, 8], f32>
   ascend.NetOutput(%y)
 }
