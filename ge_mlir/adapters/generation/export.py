@@ -13,18 +13,22 @@ import transformers
 from ge_mlir.adapters.generation import step
 from ge_mlir.adapters.generation.checkpoint import Checkpoint
 from ge_mlir.adapters.generation.description import Description
+from ge_mlir.adapters.generation.equal_layers import (
+    NotRepeatable,
+    convert_model,
+)
 from ge_mlir.adapters.generation.sources import first_line, has_tokenizer
 from ge_mlir.api.model.graph import Graph
+from ge_mlir.core.collector import rare_collections
 from ge_mlir.core.errors import GeError, quote_names, unsupported
 from ge_mlir.core.io.files import read_text
-from ge_mlir.frontends.pytorch.exported import convert_program
 from ge_mlir.frontends.pytorch.program import Program
-from ge_mlir.frontends.request import Request
 
 _SAFELY = {"trust_remote_code": False, "local_files_only": True}
 _CACHE_DTYPES = {"fp32": torch.float32, "fp16": torch.float16}
 
 
+@rare_collections()
 def export_step(folder: Path, cache_type: str) -> tuple[Graph, Description]:
     with _quietly(), torch.no_grad():
         with _explained("transformers cannot load it"):
@@ -35,10 +39,13 @@ def export_step(folder: Path, cache_type: str) -> tuple[Graph, Description]:
             description = _describe(model, folder)
         with _explained("it does not run in PyTorch"), checkpoint.releasing_what_is_read():
             sizes = step.cache_sizes(model)
-        with _explained("PyTorch cannot export it"):
-            exported = step.export(model, sizes, _CACHE_DTYPES[cache_type])
-        program = Program.of(exported, checkpoint.array_of)
-        return Graph(convert_program(program, Request())), description
+
+        def export() -> Program:
+            with _explained("PyTorch cannot export it"):
+                exported = step.export(model, sizes, _CACHE_DTYPES[cache_type])
+            return Program.of(exported, checkpoint.array_of)
+
+        return Graph(convert_model(model, export)), description
 
 
 @contextmanager
@@ -61,7 +68,7 @@ def _quietly() -> Iterator[None]:
 def _explained(failure: str) -> Iterator[None]:
     try:
         yield
-    except (GeError, MemoryError):
+    except (GeError, MemoryError, NotRepeatable):
         raise
     except Exception as error:  # a model's code may raise anything
         raise GeError(f"{failure}: {first_line(error)}") from error

@@ -1,6 +1,7 @@
 """One step of any causal language model of `transformers`, as a module that PyTorch can export."""
 
 import inspect
+from itertools import chain
 from typing import Any, TypeAlias
 
 import torch
@@ -61,6 +62,7 @@ class Step(torch.nn.Module):  # type: ignore[misc]
         wanted: Tensor,
         cache: list[list[Tensor]],
     ) -> dict[str, Tensor]:
+        _unify_sizes(tokens, positions, mask, cache)
         layers = [_Layer(start, mask.shape[1], buffers) for buffers in cache]
         parameters = inspect.signature(self.model.forward).parameters
         optional = {"position_ids": positions, "logits_to_keep": wanted}
@@ -69,6 +71,19 @@ class Step(torch.nn.Module):  # type: ignore[misc]
             tokens, attention_mask=mask, cache=Cache(layers), use_cache=True, **taken
         ).logits
         return {"logits": logits if "logits_to_keep" in taken else logits[:, wanted]}
+
+
+def _unify_sizes(
+    tokens: Tensor, positions: Tensor, mask: Tensor, cache: list[list[Tensor]]
+) -> None:
+    """PyTorch starts with a symbol for each size of each input, so no two layers look alike."""
+    rows, slots = mask.shape
+    torch._check(tokens.shape[0] == rows)
+    for own, of_tokens in zip(positions.shape, tokens.shape):
+        torch._check(own == of_tokens)
+    for buffer in chain.from_iterable(cache):
+        torch._check(buffer.shape[0] == rows)
+        torch._check(buffer.shape[2] == slots)
 
 
 def export(model: Any, sizes: CacheSizes, cache_dtype: torch.dtype) -> ExportedProgram:

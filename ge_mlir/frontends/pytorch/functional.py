@@ -195,6 +195,7 @@ def trace(part: Part, fixed: Mapping[sympy.Symbol, int]) -> Traced:
         reason = next(iter(str(error).splitlines()), type(error).__name__)
         raise GeError(f"PyTorch cannot trace {part.place}: {reason}", "export it again") from None
     graph = module.graph
+    part.program.after_tracing(graph)
     split_complex_tensors(graph)
     named, placeholders = (
         {node.name: node for node in graph.nodes},

@@ -99,6 +99,8 @@ class Program:
     guards: Sequence[str] = ()
     argument_paths: Sequence[Path] = ()
     """For each of the user's inputs, the parameter of `forward` and the keys inside it."""
+    after_tracing: Callable[[torch.fx.Graph], None] = lambda graph: None
+    """Rewrites ops that whoever exported it has put in, once the graph writes nothing in place."""
 
     @staticmethod
     def of(
