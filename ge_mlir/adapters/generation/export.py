@@ -13,10 +13,7 @@ import transformers
 from ge_mlir.adapters.generation import step
 from ge_mlir.adapters.generation.checkpoint import Checkpoint
 from ge_mlir.adapters.generation.description import Description
-from ge_mlir.adapters.generation.equal_layers import (
-    NotRepeatable,
-    convert_model,
-)
+from ge_mlir.adapters.generation.equal_layers import NotRepeatable, convert_model
 from ge_mlir.adapters.generation.sources import first_line, has_tokenizer
 from ge_mlir.api.model.graph import Graph
 from ge_mlir.core.collector import rare_collections

@@ -26,6 +26,7 @@ class Stack(torch.nn.Module):
     def forward(self, x, states):
         shared = {}
         for layer, state in zip(self.layers, states):
+            shared["x"] = x if x.shape[0] == 1 else x.clone()
             x = layer(x, state, shared)
         return x
 
@@ -51,6 +52,26 @@ def has_a_size_that_depends_on_data(layer, x, state, shared):
     return x + x[x > 0].sum()
 
 
+def counts_in_python(layer, x, state, shared):
+    shared["count"] = shared.get("count", 0) + 1
+    return x * (shared["count"] // 3 + 1) + shared["count"] // 4
+
+
+def autocasts_by_turns(layer, x, state, shared):
+    with torch.autocast("cpu", enabled=layer.index % 2 == 1):
+        return (x @ x.T @ x).float().clamp(-1, 1)
+
+
+def writes_through_a_view(layer, x, state, shared):
+    state.detach()[:2].add_(x[0, :2])
+    return x + state
+
+
+def writes_to_what_the_last_returned(layer, x, state, shared):
+    shared["x"].add_(1)
+    return state.add_(x.sum(0)).unsqueeze(0)
+
+
 def _compiled(body):
     """The model, its compiled form, and how many of its layers the last export traced."""
     torch.manual_seed(0)
@@ -74,6 +95,10 @@ def _compiled(body):
         (writes_its_state, 1),
         (scales_by_turns, 2),
         (has_one_more_op_at_the_end, 2),
+        (counts_in_python, 4),
+        (autocasts_by_turns, 2),
+        (writes_through_a_view, 1),
+        (writes_to_what_the_last_returned, 4),
         (leaves_a_result_for_later, 4),
         (has_a_size_that_depends_on_data, 4),
     ],
