@@ -118,8 +118,9 @@ def dynamic_quantize(s: Speller) -> list[str]:
     """ONNX's own definition ends in a QuantizeLinear, whose spelling needs ranks to be known."""
     x = s.input(0)
     zero, top = s.constant(0, TensorProto.FLOAT), s.constant(255, TensorProto.FLOAT)
-    low = s("Min", s("ReduceMin", x, keepdims=0), zero)
-    high = s("Max", s("ReduceMax", x, keepdims=0), zero)
+    numbers = s("Where", s("IsNaN", x), zero, x)
+    low = s("Min", s("ReduceMin", numbers, keepdims=0), zero)
+    high = s("Max", s("ReduceMax", numbers, keepdims=0), zero)
     step = s("Div", s("Sub", high, low), top)
     # An input of zeros has no range, and must not be divided by that.
     scale = s("Where", s("Equal", step, zero), s.constant(1, TensorProto.FLOAT), step)

@@ -62,8 +62,10 @@ def dequantize(node: Node, b: Builder) -> Value:
 
 @converts("DynamicQuantizeLinear")
 def dynamic_quantize(node: Node, b: Builder) -> list[Value]:
+    """A NaN does not count for the range, as in ONNX Runtime. Kokoro relies on that."""
     x, axes = Term(b, node[0]), range(node[0].type.rank)
-    low, high = x.reduce(ops.ReduceMin, axes).minimum(0), x.reduce(ops.ReduceMax, axes).maximum(0)
+    low = x.where(x < 0, 0).reduce(ops.ReduceMin, axes).minimum(0)
+    high = x.where(x > 0, 0).reduce(ops.ReduceMax, axes).maximum(0)
     # ONNX's function for this op divides by 0 when every element is 0.
     scale = ((high - low) / 255).where(high > low, 1)
     zero_point = quantization.quantize(b, (-low).value, scale.value, None, DType.U8)

@@ -6,7 +6,7 @@ import pytest
 from onnx import numpy_helper
 from onnxruntime import quantization
 from support.graphs import normal
-from support.onnx_models import oracle, parsed
+from support.onnx_models import assert_runs_match, oracle, parsed
 
 import ge_mlir as ge
 from ge_mlir.dialects.ascend import ops
@@ -74,3 +74,12 @@ def test_quantized_network(form, tmp_path):
     graph.save_to_air(tmp_path / "quantized.air")
     again = ge.compile(tmp_path / "quantized.air").run(INPUTS)["y"]
     np.testing.assert_array_equal(again, model.run(INPUTS)["y"])
+
+
+def test_a_nan_does_not_spoil_a_dynamic_range():
+    x = normal(64)
+    x[[3, 20]] = np.nan
+    text = """g (float[64] x) => (uint8[64] y, float scale, uint8 zero) {
+        y, scale, zero = DynamicQuantizeLinear(x)
+    }"""
+    assert_runs_match(text, [x])
