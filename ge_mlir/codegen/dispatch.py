@@ -31,6 +31,7 @@ HOST_ITEMS = -1
 
 class Task(IntEnum):
     FUNCTION = 0
+    """The record of an entry's closure."""
     OPERANDS = 1
     """The number of its first operand."""
     OPERAND_COUNT = 2
@@ -161,9 +162,9 @@ def _outcome(task: Value, stop: Stop) -> Value:
 
 def _call(job: Value, begin: Value, end: Value, scratch: Value) -> None:
     f = job.function
-    function = _pointer(job, Job.FUNCTION)
+    record = _pointer(job, Job.FUNCTION)
     arguments = _pointer(job, Job.ARGUMENTS)
-    with f.when(f.call(function, I32, arguments, begin, end, scratch) > 0):
+    with f.when(f.call(record.load(PTR), I32, arguments, begin, end, scratch, record) > 0):
         _write(_field(job, Job.RESULT), 1)
 
 

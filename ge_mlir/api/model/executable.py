@@ -9,7 +9,7 @@ from ge_mlir.analysis.memory_safety import verify_module
 from ge_mlir.api.model.host_kernels import kernels_lowered
 from ge_mlir.api.model.summary import Summary
 from ge_mlir.api.model.variables import StatefulRun, Variables
-from ge_mlir.core.collector import Ballast
+from ge_mlir.core.collector import Ballast, rare_collections
 from ge_mlir.core.options.table import Options
 from ge_mlir.runtime.device import Device
 from ge_mlir.runtime.executor import Executor
@@ -19,6 +19,7 @@ from ge_mlir.transforms.exe.stages import finish_lowering
 class Executable:
     """Making one generates the kernels. It is loaded by `executor.load`, or by its first run."""
 
+    @rare_collections()
     def __init__(
         self,
         module: ModuleOp,

@@ -20,7 +20,7 @@ from ge_mlir.codegen.emit.entry import Entry, EntryBuilder, Interval
 from ge_mlir.codegen.emit.scope import Scope
 from ge_mlir.codegen.emit.vector_math import exp_up_to_one, fma
 from ge_mlir.codegen.llvm.builder import F32, Operand, Type, Value, Variable
-from ge_mlir.codegen.microkernels.product import TileArguments, tile_function
+from ge_mlir.codegen.microkernels.product import TileArguments, TileTable
 from ge_mlir.codegen.microkernels.transpose import transposer
 from ge_mlir.core.arithmetic import round_down, round_up
 from ge_mlir.core.hardware.processor import Processor
@@ -165,11 +165,10 @@ class _RowBlock:
         f, tile, target = self.f, self.tile, self.op.function.target
         microkernel = target.microkernel(PLAIN_TYPES)
         assert microkernel is not None
-        most_rows = target.most_tile_rows(tile.panels)
-        function = tile_function(microkernel, most_rows, tile.panels, False, self.processor)
+        heights = range(1, tile.rows + 1)
+        table = TileTable(microkernel, heights, [tile.panels], False, self.processor)
         with f.loop(0, rows, tile.rows) as row:
             arguments = TileArguments(
-                rows=f.minimum(rows - row, tile.rows),
                 depth=depth,
                 left=left.at("float", row * ROW_STRIDE),
                 right=right,
@@ -180,7 +179,7 @@ class _RowBlock:
                 ahead=right,
                 ahead_step=f.constant(0),
             )
-            f.call_helper(function, *arguments)
+            table.call(f, f.minimum(rows - row, tile.rows), f.constant(tile.panels), arguments)
 
     def _tiled_products(self, strip: Interval, keys: Interval) -> None:
         f, size = self.f, self._key_panel_size

@@ -20,6 +20,12 @@ def emit_chain(op: Chain, processor: Processor) -> Entry:
     matrix, first, on_rows, second = op.links
     f = EntryBuilder.of(op, parameter_count=5)
     row_blocks, first_pass, second_pass = f.split[0], f.split[1:3], f.split[3:]
+
+    def emitter_for(link: Contract) -> ProductEmitter:
+        emitter = ProductEmitter(f, link, processor)
+        emitter.row_blocks = op.blocks or None
+        return emitter
+
     with f.loop(*f.items) as item:
         batch = item // row_blocks
         rows = Interval.share(f.size(first.product.row_count), item % row_blocks, row_blocks)
@@ -29,11 +35,11 @@ def emit_chain(op: Chain, processor: Processor) -> Entry:
         origin = home.at("float", (0 - spare_row) * f.size(op.row_length))
         f.local_buffers[matrix.results[0]] = origin
         with f.inside(first):
-            _multiply(ProductEmitter(f, first, processor), batch, rows, first_pass)
+            _multiply(emitter_for(first), batch, rows, first_pass)
         with f.inside(on_rows):
             _rewrite_rows(f, on_rows, first, batch, rows, spare_row)
         with f.inside(second):
-            _multiply(ProductEmitter(f, second, processor), batch, rows, second_pass)
+            _multiply(emitter_for(second), batch, rows, second_pass)
     return f.entry(op)
 
 

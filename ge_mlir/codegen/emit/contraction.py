@@ -14,7 +14,7 @@ from ge_mlir.codegen.emit import primitives
 from ge_mlir.codegen.emit.columns import epilogue_scope, finish_sums, first_column, on_panel
 from ge_mlir.codegen.emit.entry import Entry, EntryBuilder, Interval
 from ge_mlir.codegen.emit.im2col import DepthPass, LineCopier
-from ge_mlir.codegen.emit.register_tiles import RegisterTiles, Strip, Sums
+from ge_mlir.codegen.emit.register_tiles import BlockRows, RegisterTiles, Strip, Sums
 from ge_mlir.codegen.emit.scope import Body, Scope
 from ge_mlir.codegen.llvm.builder import Type, Value
 from ge_mlir.codegen.microkernels.product import word_of
@@ -37,6 +37,7 @@ def emit_blocks(op: Contract, emitter_for: Callable[[EntryBuilder], ProductEmitt
     f = EntryBuilder.of(op, parameter_count=4)
     row_blocks, column_blocks, *pass_size = f.split
     emitter = emitter_for(f)
+    emitter.row_blocks = op.blocks[0] if op.blocks else None
     with f.loop(*f.items) as item:
         strips = Interval.share(emitter.strip_count, item % column_blocks, column_blocks)
         line = item // column_blocks
@@ -59,6 +60,8 @@ class ProductEmitter:
         self.channel_count = f.size(product.channel.extent)
         self.depth = f.size(product.depth_count)
         self.is_one_pass = product.is_one_pass(op.depth_block)
+        self.row_blocks: int | None = None
+        """How many blocks the rows are cut into, if that is static."""
 
     def emit_block(
         self, batch: Value, rows: Interval, strips: Interval, pass_size: Sequence[Value]
@@ -74,10 +77,11 @@ class ProductBlock:
 
     def emit(self, pass_size: Sequence[Value]) -> None:
         f = self.f
-        tiles = RegisterTiles(f, self.whole.op, self.rows.length, self.whole.processor)
+        rows = BlockRows(self.rows.length, self.product.row_count, self.whole.row_blocks)
+        tiles = RegisterTiles(f, self.whole.op, rows, self.whole.processor)
         with self._passes(pass_size) as current:
             with f.when(current.depth > 0):
-                self._copy_rows(current)
+                f.part("im2col", lambda: self._copy_rows(current))
             with f.loop(*self.strips) as strip_number:
                 self._multiply(tiles, current, strip_number)
 
@@ -130,14 +134,14 @@ class ProductBlock:
             line.at(stored.element, step).store(f.constant(0, stored))
 
     def _strip(self, current: DepthPass, number: Value) -> Strip:
-        f, first = self.f, number * self.tile.panels
+        f, first = self.f, number * self.f.constant(self.tile.panels)
         count = f.minimum(self.whole.panel_count - first, self.tile.panels)
         copies = f.scratch.at("float", scratch.PANELS_OFFSET)
         if self.whole.panels:
             return self._packed_strip(self.whole.panels, current, number, count, copies)
         with f.when(current.depth > 0), f.loop(0, count) as panel:
             home = copies.at("float", panel * scratch.PANEL_STRIDE)
-            self._fill_panel(current, first + panel, home)
+            f.part("panel", lambda: self._fill_panel(current, first + panel, home))
         return Strip(count, copies, scratch.PANEL_STRIDE, self._words(current.depth))
 
     def _packed_strip(
@@ -217,37 +221,45 @@ class ProductBlock:
     def _multiply(self, tiles: RegisterTiles, current: DepthPass, number: Value) -> None:
         f, whole, product = self.f, self.whole, self.product
         strip = self._strip(current, number)
+        first_panel = number * f.constant(self.tile.panels)
         is_only_pass = current.depth.equals(whole.depth)
 
         def sums_of(rows: Interval) -> Sums:
             """If there are several passes, each sum of the block has a place of its own."""
             start = f.scratch.at("float", scratch.SUMS_OFFSET)
             kept = Sums(start, self.rows.length * LANES)
-            home = kept.at((number - self.strips.begin) * self.tile.panels, rows.begin)
+            home = kept.at((number - self.strips.begin) * f.constant(self.tile.panels), rows.begin)
             stride = f.select(is_only_pass, rows.length * LANES, kept.panel_stride)
             return Sums(f.select(is_only_pass, start, home), stride)
 
         def at_results(
-            rows: Interval, roots: Sequence[Scalar], body: Callable[[Scope, Value, Value], object]
+            stem: str,
+            rows: Interval,
+            roots: Sequence[Scalar],
+            body: Callable[[Scope, Value, Value], object],
         ) -> None:
             """After the last pass, run `body` on each panel and row, counted from the first."""
             in_batch = Interval(rows.begin + self.rows.begin, rows.end + self.rows.begin)
 
-            def in_panel(scope: Scope) -> None:
+            def in_panel(scope: Scope, panel: Value) -> None:
                 def at_row(point: Scope, row: Value) -> None:
                     body(point, panel, row - in_batch.begin)
 
-                scope.walk(product.rows, in_batch, roots, at_row)
+                def walk(inner: Scope) -> None:
+                    inner.walk(product.rows, in_batch, roots, at_row)
 
-            is_last_pass = (current.start + current.depth).equals(whole.depth)
-            with f.when(is_last_pass), f.loop(0, strip.panels) as panel:
-                in_group = number * self.tile.panels + panel
-                top = epilogue_scope(product, f)
-                self._in_batch(top, lambda scope: on_panel(product, scope, in_group, in_panel))
+                on_panel(product, scope, first_panel + panel, walk)
+
+            def in_strip() -> None:
+                with f.loop(0, strip.panels) as panel:
+                    self._in_batch(epilogue_scope(product, f), lambda scope: in_panel(scope, panel))
+
+            with f.when((current.start + current.depth).equals(whole.depth)):
+                f.part(stem, in_strip)
 
         def prefetch(rows: Interval) -> None:
             if whole.op.prefetch:
-                at_results(rows, [], lambda point, panel, row: point.prefetch())
+                at_results("prefetch", rows, [], lambda point, panel, row: point.prefetch())
 
         def finish(rows: Interval, sums: Sums) -> None:
             vector = Type(word_of(whole.microkernel), LANES)
@@ -255,9 +267,9 @@ class ProductBlock:
             def finish_vector(point: Scope, panel: Value, row: Value) -> None:
                 total = sums.at(panel, row).load(vector)
                 if whole.is_shifted:
-                    total -= self._excess(number * self.tile.panels + panel)
+                    total -= self._excess(first_panel + panel)
                 finish_sums(product, point, total)
 
-            at_results(rows, product.stage.roots, finish_vector)
+            at_results("epilogue", rows, product.stage.roots, finish_vector)
 
         tiles.multiply(f.scratch, strip, sums_of, current.start, prefetch, finish)

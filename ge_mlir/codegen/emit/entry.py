@@ -1,15 +1,15 @@
 """The calling convention of generated code, and what the runtime needs to know to call it.
 
-An entry is `i32 f(i64* arguments, i64 begin, i64 end, ptr scratch)`. It does the work items from
-`begin` to `end`, and returns 1 if an index from data was out of range. Its arguments are the
-addresses of the kernel's buffers, then the `parameters` of its split, then its `sizes`: those that
-are symbolic, and those that differ among the entries that share its code.
+An entry is a closure, `i32 f(i64* arguments, i64 begin, i64 end, ptr scratch, i64* record)`. It
+does the work items from `begin` to `end`, and returns 1 if an index from data was out of range. Its
+arguments are the addresses of the kernel's buffers, then the `parameters` of its split, then its
+symbolic `sizes`.
 Just before the arguments lies the `room` of its split, which all its items share.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,9 +17,13 @@ from typing import NamedTuple
 from xdsl.ir import BlockArgument, SSAValue
 
 from ge_mlir.codegen.llvm.builder import I32, I64, PTR, VOID, Function, Operand, Type, Unit, Value
+from ge_mlir.codegen.llvm.closures import Closure, Constant, Table
 from ge_mlir.core.types.dims import Dim
 from ge_mlir.dialects.kernel.base import KernelOp, StageOp
 from ge_mlir.dialects.kernel.ops import Pack
+
+RECORD = "%p4"
+"""The name of the record, in an entry and in its parts."""
 
 
 class Interval(NamedTuple):
@@ -41,22 +45,14 @@ class Entry:
     """The code of one op of a `kernel.func`."""
 
     op: KernelOp
-    unit: Unit
+    closure: Closure
     sizes: tuple[Dim, ...]
-    helpers: tuple[Unit, ...]
-    """Functions that it calls."""
-    first_size: int
-    """The number of the argument that holds the first of `sizes`."""
-
-    @property
-    def argument_count(self) -> int:
-        return self.first_size + len(self.sizes)
 
 
 class EntryBuilder(Function):
     def __init__(self, buffer_count: int, parameter_count: int = 0) -> None:
-        super().__init__(I32, [PTR, I64, I64, PTR])
-        self._arguments, begin, end, self.scratch = self.parameters
+        super().__init__(I32, [PTR, I64, I64, PTR, PTR])
+        self._arguments, begin, end, self.scratch, self._record = self.parameters
         self.items = Interval(begin, end)
         self.split = [self._argument(buffer_count + n, I64) for n in range(parameter_count)]
         """The `parameters` of the op's split over cores."""
@@ -68,7 +64,8 @@ class EntryBuilder(Function):
         self._operands: Sequence[SSAValue] = ()
         self._addresses: dict[int, Value] = {}
         self._sizes: dict[Dim, Value] = {}
-        self._helpers: dict[Unit, None] = {}
+        self._size_numbers: dict[Dim, int] = {}
+        self._constants: list[Constant] = []
 
     @staticmethod
     def of(op: KernelOp, parameter_count: int = 0) -> EntryBuilder:
@@ -111,14 +108,34 @@ class EntryBuilder(Function):
         if isinstance(size, int):
             return self.constant(size)
         if size not in self._sizes:
-            self._sizes[size] = self._argument(self._first_size + len(self._sizes), I64)
+            number = self._size_numbers.setdefault(size, len(self._size_numbers))
+            self._sizes[size] = self._argument(self._first_size + number, I64)
         return self._sizes[size]
 
+    def _address_of(self, constant: Unit | Closure | Table) -> Value:
+        self._constants.append(constant)
+        return self._record.at("i64", self.constant(len(self._constants)).pinned()).load(PTR)
+
     def call_helper(self, helper: Unit, *args: Operand) -> None:
-        self._helpers[helper] = None
-        self.call(helper.name, VOID, *(self.like(arg, I64) for arg in args))
+        self.call(self._address_of(helper), VOID, *(self.like(arg, I64) for arg in args))
+
+    def call_one_of(self, helpers: Table, number: Value, *args: Value) -> None:
+        self.call(self._address_of(helpers).at("ptr", number).load(PTR), VOID, *args)
+
+    def part(self, stem: str, body: Callable[[], object]) -> None:
+        """Emit `body` as a function of its own, and call that.
+
+        Kernels that differ elsewhere can then share it, and those that differ in it the rest.
+        """
+        outer = self._addresses, self._sizes, self._constants
+        self._addresses, self._sizes, self._constants = {}, {}, []
+        outline, (_, *arguments) = self.outlined(body, self._record)
+        closure = Closure(Unit.named(stem, outline), tuple(self._constants))
+        self._addresses, self._sizes, self._constants = outer
+        record = self._address_of(closure)
+        self.call(record.load(PTR), VOID, record, *arguments)
 
     def entry(self, op: KernelOp) -> Entry:
         self.finish(self.failed.get())
         unit = Unit.of(self, op.name.removeprefix("kernel."))
-        return Entry(op, unit, tuple(self._sizes), tuple(self._helpers), self._first_size)
+        return Entry(op, Closure(unit, tuple(self._constants)), tuple(self._size_numbers))

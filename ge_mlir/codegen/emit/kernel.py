@@ -19,6 +19,7 @@ from ge_mlir.codegen.emit.wide import emit_wide
 from ge_mlir.codegen.emit.window import emit_window
 from ge_mlir.codegen.emit.winograd import emit_winograd
 from ge_mlir.codegen.llvm.builder import Unit
+from ge_mlir.codegen.llvm.closures import units_in
 from ge_mlir.core.errors import GeError, unsupported
 from ge_mlir.core.hardware.processor import Processor
 from ge_mlir.core.types.dtypes import DType
@@ -44,7 +45,7 @@ from ge_mlir.dialects.support.locations import blamed
 def emit_all(funcs: Iterable[Func], processor: Processor) -> dict[Operation, list[Entry]]:
     """A model's kernels, which share what code they can."""
     alone = {func: emit(func, processor) for func in funcs}
-    sharing = shared(entry for entries in alone.values() for entry in entries)
+    sharing = shared([entry for entries in alone.values() for entry in entries])
     return {func: [sharing[entry] for entry in entries] for func, entries in alone.items()}
 
 
@@ -89,4 +90,4 @@ def _entry(op: KernelOp, processor: Processor) -> Entry:
 
 def units_of(entries: Iterable[Entry]) -> list[Unit]:
     """Each once, and the helpers before the entries that call them."""
-    return list(dict.fromkeys(unit for entry in entries for unit in (*entry.helpers, entry.unit)))
+    return list(dict.fromkeys(unit for entry in entries for unit in units_in(entry.closure)))

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from ge_mlir.codegen.emit.entry import EntryBuilder, Interval
 from ge_mlir.codegen.llvm.builder import I64, Operand, Value
-from ge_mlir.codegen.microkernels.product import UNROLL, TileArguments, tile_function
+from ge_mlir.codegen.microkernels.product import UNROLL, TileArguments, TileTable
 from ge_mlir.core.hardware.processor import Processor
 from ge_mlir.core.hardware.targets import LANES
+from ge_mlir.core.types.dims import Dim, ceildiv
 from ge_mlir.dialects.kernel.ops import Contract
 from ge_mlir.dialects.kernel.scratch import ROW_STRIDE
 
@@ -38,20 +39,39 @@ class Sums(NamedTuple):
         return self.data.at("float", self.panel_stride * panel + row * LANES)
 
 
+class BlockRows(NamedTuple):
+    """The rows of a block, which is one of `blocks` nearly equal parts of `total`."""
+
+    count: Value
+    total: Dim
+    blocks: int | None
+    """None if only the run can tell."""
+
+    def tile_heights(self, most: int) -> Collection[int]:
+        """All that its tiles can have, as only those are compiled."""
+        if not isinstance(self.total, int):
+            return range(1, most + 1)
+        if self.blocks is None:
+            return range(1, min(most, self.total) + 1)
+        blocks = _part_sizes(self.total, self.blocks)
+        return {height for rows in blocks for height in _part_sizes(rows, ceildiv(rows, most))}
+
+
+def _part_sizes(total: int, parts: int) -> set[int]:
+    return {total // parts, ceildiv(total, parts)} - {0}
+
+
 class RegisterTiles:
     """Rows in tiles of nearly equal height, as a short one has too few sums to keep a core busy."""
 
-    def __init__(self, f: EntryBuilder, op: Contract, rows: Value, processor: Processor) -> None:
-        self._f = f
+    def __init__(
+        self, f: EntryBuilder, op: Contract, block: BlockRows, processor: Processor
+    ) -> None:
+        self._f, rows = f, block.count
         self._tile = tile = op.register_tile
-        target, has_gaps = op.function.target, op.algorithm == "banded"
-        self._functions = {
-            width: tile_function(
-                op.microkernel, target.most_tile_rows(width), width, has_gaps, processor
-            )
-            for width in _strip_widths(op)
-        }
-        self._count = (rows + (tile.rows - 1)) // tile.rows
+        heights, has_gaps = block.tile_heights(tile.rows), op.algorithm == "banded"
+        self._table = TileTable(op.microkernel, heights, _strip_widths(op), has_gaps, processor)
+        self._count = rows.ceildiv(f.constant(tile.rows))
         self._height = rows // self._count
         self._taller_count = rows % self._count
         # Each tile prefetches its share of the next strip, so that memory is never waited for.
@@ -86,7 +106,6 @@ class RegisterTiles:
                 before(rows)
                 ahead, ahead_step = self._prefetched(strip, tile)
                 arguments = TileArguments(
-                    rows=rows.length,
                     depth=strip.depth,
                     left=left.at("float", rows.begin * ROW_STRIDE),
                     right=strip.data,
@@ -97,9 +116,7 @@ class RegisterTiles:
                     ahead=ahead,
                     ahead_step=ahead_step,
                 )
-                for width, function in self._functions.items():
-                    with f.when(strip.panels.equals(width)):
-                        f.call_helper(function, *arguments)
+                self._table.call(f, rows.length, strip.panels, arguments)
             then(run, sums)
 
     def _prefetched(self, strip: Strip, tile: Value) -> tuple[Value, Value]:
@@ -111,7 +128,7 @@ class RegisterTiles:
 
 
 def _strip_widths(op: Contract) -> list[int]:
-    """In panels: that of a tile, and those that the last strip may have."""
+    """In panels: that of a tile, unless all are fewer, and those that the last strip may have."""
     panels, full = op.product.panel_count, op.register_tile.panels
-    last = [panels % full] if isinstance(panels, int) else range(full)
-    return [full, *(width for width in last if width)]
+    widths = {min(panels, full), panels % full} if isinstance(panels, int) else range(full + 1)
+    return [width for width in widths if width > 0]

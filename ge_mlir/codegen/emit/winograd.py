@@ -14,7 +14,7 @@ from ge_mlir.codegen.emit.access import VECTOR
 from ge_mlir.codegen.emit.columns import epilogue_scope, finish_sums, on_panel
 from ge_mlir.codegen.emit.entry import Entry, EntryBuilder, Interval
 from ge_mlir.codegen.emit.patch_ranges import PatchRanges
-from ge_mlir.codegen.emit.register_tiles import RegisterTiles, Strip, Sums
+from ge_mlir.codegen.emit.register_tiles import BlockRows, RegisterTiles, Strip, Sums
 from ge_mlir.codegen.emit.scope import Scope
 from ge_mlir.codegen.llvm.builder import I1, Operand, Value
 from ge_mlir.core.hardware.processor import Processor
@@ -56,22 +56,21 @@ class _Block:
         packing, weight = op.packing, self.product.right_element
         assert packing is not None and weight is not None
         self.layout, self.weight = packing.panels, f.buffer(weight.buffer)
-        self.tile_panels = op.register_tile.panels
+        self.tile_panels = f.constant(op.register_tile.panels)
         last_panel = f.minimum(strips.end * self.tile_panels, self.layout.panel_count)
         self.panels = Interval(strips.begin * self.tile_panels, last_panel)
         self.pixel = load(self.plan.image, constant(0, DType.F32))
         self.ranges = PatchRanges(f, self.method)
-        self.halfway = f.local_array(VECTOR, self.method.terms)
-        """One patch, transformed along only one of its sides."""
         self.is_direct = f.local_array(I1, MAX_PATCHES)
 
     def emit(self) -> None:
-        self._spread()
+        self.f.part("spread", self._spread)
         self._multiply_terms()
         self._replace_unsafe_patches()
         with self.f.loop(*self.panels) as panel:
-            self._gather(panel)
-            on_panel(self.product, epilogue_scope(self.product, self.f), panel, self._finish)
+            self.f.part("gather", lambda: self._gather(panel))
+            top = epilogue_scope(self.product, self.f)
+            self.f.part("epilogue", lambda: on_panel(self.product, top, panel, self._finish))
 
     def _term_rows(self, term: Operand) -> Value:
         return self.f.scratch.at("float", term * TERM_ROWS)
@@ -81,8 +80,10 @@ class _Block:
         whole = Sums(start, self.patches.length * LANES)
         return whole._replace(data=whole.at(panel - self.panels.begin, patch))
 
-    def _cell(self, row: Operand, column: Operand) -> Value:
-        return self.halfway.at("float", (row * self.method.size + column) * LANES)
+    def _halfway(self) -> Callable[[Operand, Operand], Value]:
+        """Room for one patch, transformed along only one of its sides, by row and column."""
+        cells = self.f.local_array(VECTOR, self.method.terms)
+        return lambda row, column: cells.at("float", (row * self.method.size + column) * LANES)
 
     def _at_patch(self, scope: Scope, number: Value) -> Scope:
         """At the first result of the patch that is `number` in the whole convolution."""
@@ -97,7 +98,7 @@ class _Block:
         return self._at_patch(top, self.patches.begin + patch)
 
     def _spread(self) -> None:
-        f, method, size = self.f, self.method, self.method.size
+        f, method, size, cell = self.f, self.method, self.method.size, self._halfway()
         down, across = self.product.taps
         channels = self.product.channel.extent
         gains = self.weight.at("i8", self.layout.byte_size)
@@ -109,12 +110,12 @@ class _Block:
                 pixels = [f.splat(place.value(self.pixel), LANES) for place in places]
                 self.ranges.see_row(y, pixels)
                 for column, term in enumerate(toom_cook.spread(method, pixels)):
-                    self._cell(y, column).store(term)
+                    cell(y, column).store(term)
             its_gains = gains.at("float", first_channel).load(VECTOR)
             self.ranges.end_channels(patch, its_gains, scope.lanes.mask if scope.lanes else None)
             start = f.scratch.at("float", patch * ROW_STRIDE + first_channel)
             with f.loop(0, size) as x:
-                column_terms = [self._cell(y, x).load(VECTOR) for y in range(size)]
+                column_terms = [cell(y, x).load(VECTOR) for y in range(size)]
                 for row, term in enumerate(toom_cook.spread(method, column_terms)):
                     start.at("float", (x + row * size) * TERM_ROWS).store(term)
 
@@ -131,7 +132,7 @@ class _Block:
         f, layout, width = self.f, self.layout, self.tile_panels
 
         def panels_at(matrix: Value, strip: Value) -> Value:
-            panel = (matrix + matrices.start) * layout.panel_count + strip * width
+            panel = (matrix + matrices.start) * f.constant(layout.panel_count) + strip * width
             return self.weight.at("float", panel * layout.panel_size)
 
         with f.loop(0, len(matrices)) as matrix, f.loop(*self.strips) as number:
@@ -144,7 +145,9 @@ class _Block:
             body(matrix, number * width, strip)
 
     def _multiply_terms(self) -> None:
-        tiles = RegisterTiles(self.f, self.op, self.patches.length, self.processor)
+        blocks = self.op.blocks[0] if self.op.blocks else None
+        rows = BlockRows(self.patches.length, self.op.block_sizes[0], blocks)
+        tiles = RegisterTiles(self.f, self.op, rows, self.processor)
 
         def multiply(term: Value, panel: Value, strip: Strip) -> None:
             left = self._term_rows(term)
@@ -185,7 +188,8 @@ class _Block:
             scope.at(down, y).at(across, x).with_lanes(first_channel, channels, copy_vector)
 
         row_count = (side - 1) * size + side
-        tiles = RegisterTiles(f, self.op, f.constant(row_count), self.processor)
+        rows = BlockRows(f.constant(row_count), row_count, 1)
+        tiles = RegisterTiles(f, self.op, rows, self.processor)
         sums = Sums(self._term_rows(1), f.constant(row_count * LANES))
 
         def multiply(tap: Value, panel: Value, strip: Strip) -> None:
@@ -202,16 +206,16 @@ class _Block:
 
     def _gather(self, panel: Value) -> None:
         f, method = self.f, self.method
-        size, side = method.size, method.results
+        size, side, cell = method.size, method.results, self._halfway()
 
         def transform() -> None:
             with f.loop(0, size) as x:
                 top = self._term_sums(x, panel, patch).data
                 terms = [top.at("float", y * size * TERM_SUMS).load(VECTOR) for y in range(size)]
                 for row, result in enumerate(toom_cook.gather(method, terms)):
-                    self._cell(row, x).store(result)
+                    cell(row, x).store(result)
             with f.loop(0, side) as y:
-                terms = [self._cell(y, x).load(VECTOR) for x in range(size)]
+                terms = [cell(y, x).load(VECTOR) for x in range(size)]
                 for column, result in enumerate(toom_cook.gather(method, terms)):
                     self._result(y, patch * side + column).store(result)
 

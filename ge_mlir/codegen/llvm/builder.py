@@ -2,7 +2,7 @@
 
 Control flow is structured, and what changes lives in a `Variable` that LLVM turns into SSA form.
 Arithmetic goes outside the loops that do not change it, as llvmlite has no pass for that.
-A scalar constant of i64 is marked as a `SIZE`, which `emit/sharing.py` may turn into an argument.
+A scalar constant of i64 is marked as a `SIZE`, which `emit/sharing.py` may turn into a variable.
 """
 
 from __future__ import annotations
@@ -31,6 +31,7 @@ _FOLDS = {
 }
 _SIZE_MARK = "`"
 SIZE = re.compile(rf"{_SIZE_MARK}(-?\d+)")
+_OUTER_VALUE = re.compile(r"%[vp]\d+")
 _UNROLL_NEVER, _UNROLL_FULLY = '!{!"llvm.loop.unroll.disable"}', '!{!"llvm.loop.unroll.full"}'
 
 
@@ -201,24 +202,55 @@ def _float_text(number: float, bits: int) -> str:
     return "0x" + struct.pack(">d", rounded).hex()
 
 
+def _head(returns: Type, parameters: Sequence[Value]) -> str:
+    # Without the width, LLVM splits 512-bit vectors in two on Intel's processors.
+    attributes = 'nounwind "min-legal-vector-width"="512"'
+    return f"define {returns} @({', '.join(map(str, parameters))}) {attributes} {{\n"
+
+
 class Function:
     def __init__(self, returns: Type, parameters: Sequence[Type]) -> None:
         self.returns = returns
         self.parameters = [Value(self, type, f"%p{i}") for i, type in enumerate(parameters)]
-        self._numbers = count()
+        self._values = {value.text: value for value in self.parameters}
+        self._start_text("%v")
+
+    def _start_text(self, prefix: str, depth: int = 0) -> None:
+        self._prefix, self._numbers = prefix, count()
         self._prologue: list[str] = []
-        self._levels: list[list[str]] = [[]]
+        self._levels: list[list[str]] = [[]] * (depth + 1)
         """The lines so far of the function, and of each loop that is open."""
         self._declarations: dict[str, str] = {}
         self._loop_notes: list[str] = []
 
     def outline(self) -> str:
         """A module that defines this function: see `Unit.outline`."""
-        head = f"define {self.returns} @({', '.join(map(str, self.parameters))})"
-        # Without the width, LLVM splits 512-bit vectors in two on Intel's processors.
-        attributes = 'nounwind "min-legal-vector-width"="512"'
-        body = [f"{head} {attributes} {{", *self._prologue, *self._levels[0], "}"]
-        return "\n".join([*body, *self._declarations.values(), *self._loop_notes, ""])
+        return _head(self.returns, self.parameters) + self._body()
+
+    def _body(self) -> str:
+        lines = [*self._prologue, *self._levels[0], "}", *self._declarations.values()]
+        return "\n".join([*lines, *self._loop_notes, ""])
+
+    def outlined(self, body: Callable[[], object], *first: Value) -> tuple[str, list[Value]]:
+        """The outline of a function that does what `body` emits, and the arguments to call it with:
+        `first`, then the values from outside that it uses. None of its own can be used outside."""
+        assert self._prefix == "%v", "a function that is outlined cannot outline another"
+        outer = self._numbers, self._prologue, self._levels, self._declarations, self._loop_notes
+        prefix = f"%w{next(self._numbers)}."
+        self._start_text(prefix, len(self._levels) - 1)  # the loops around it are all one level
+        body()
+        self.do("ret void")
+        names = {value.text: value.text for value in first}
+
+        def parameter(found: re.Match[str]) -> str:
+            return names.setdefault(found[0], f"%outer{len(names)}")
+
+        text = _OUTER_VALUE.sub(parameter, self._body()).replace(prefix, "%w")
+        self._numbers, self._prologue, self._levels, self._declarations, self._loop_notes = outer
+        self._prefix = "%v"
+        arguments = [self._values[name] for name in names]
+        parameters = [Value(self, value.type, names[value.text]) for value in arguments]
+        return _head(VOID, parameters) + text, arguments
 
     def do(self, instruction: str) -> None:
         self._levels[-1].append(f"  {instruction}")
@@ -239,7 +271,8 @@ class Function:
         return self._define(type, instruction, depth)
 
     def _define(self, type: Type, instruction: str, depth: int) -> Value:
-        value = Value(self, type, f"%v{next(self._numbers)}", depth)
+        value = Value(self, type, f"{self._prefix}{next(self._numbers)}", depth)
+        self._values[value.text] = value
         self._levels[depth].append(f"  {value.text} = {instruction}")
         return value
 

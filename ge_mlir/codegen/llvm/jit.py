@@ -4,12 +4,15 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import llvmlite.binding as llvm
+import numpy as np
 import xxhash
 
 from ge_mlir.codegen.llvm import compiler
 from ge_mlir.codegen.llvm.builder import Unit
 from ge_mlir.codegen.llvm.cache import ObjectCache
+from ge_mlir.codegen.llvm.closures import Closure, Constant, Table
 from ge_mlir.core.hardware.processor import Processor
+from ge_mlir.core.types.dtypes import Array
 
 _TRIM_ONE_IN = 64
 _MOST_THREADS = 8  # each keeps the memory that it has used
@@ -64,6 +67,18 @@ class Library:
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
         self._addresses = {u.name: self._engine.get_function_address(u.name) for u in distinct}
+        self._records: dict[Closure | Table, Array] = {}
 
-    def address(self, unit: Unit) -> int:
-        return int(self._addresses[unit.name])
+    def address(self, constant: Unit | Closure | Table) -> int:
+        """Of a unit's code, of a closure's record, or of a table."""
+        if isinstance(constant, Unit):
+            return int(self._addresses[constant.name])
+        if constant not in self._records:
+            words = [self._word(word) for word in constant.words]
+            self._records.setdefault(constant, np.array(words, np.int64))
+        return self._records[constant].ctypes.data
+
+    def _word(self, constant: Constant | None) -> int:
+        if constant is None or isinstance(constant, int):
+            return constant or 0
+        return self.address(constant)

@@ -5,10 +5,13 @@ It sees both operands as words of 32 bits, whatever types they hold. Only its st
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from functools import cache
 from typing import NamedTuple
 
+from ge_mlir.codegen.emit.entry import EntryBuilder
 from ge_mlir.codegen.llvm.builder import I64, PTR, VOID, Function, Operand, Type, Unit, Value
+from ge_mlir.codegen.llvm.closures import Table
 from ge_mlir.codegen.microkernels.steps import STEPS, dot_i16
 from ge_mlir.core.hardware.processor import Processor
 from ge_mlir.core.hardware.targets import LANES, Microkernel
@@ -22,7 +25,6 @@ _GAP = -(1 << 31)  # the bits of -0.0
 class TileArguments(NamedTuple):
     """Strides and the depth are in words."""
 
-    rows: Value
     depth: Value
     left: Value
     """[rows, depth], with `ROW_STRIDE` between rows."""
@@ -40,7 +42,7 @@ class TileArguments(NamedTuple):
     so many bytes."""
 
 
-_ARGUMENT_TYPES = [I64, I64, PTR, PTR, I64, PTR, I64, I64, PTR, I64]
+_ARGUMENT_TYPES = [I64, PTR, PTR, I64, PTR, I64, I64, PTR, I64]
 
 
 def word_of(kind: Microkernel) -> str:
@@ -49,31 +51,47 @@ def word_of(kind: Microkernel) -> str:
 
 
 @cache
-def tile_function(
-    kind: Microkernel, most_rows: int, panels: int, has_gaps: bool, processor: Processor
+def tile_unit(
+    kind: Microkernel, rows: int, panels: int, has_gaps: bool, processor: Processor
 ) -> Unit:
-    """Takes `TileArguments`. It has a loop of its own for each number of rows.
-
-    With `has_gaps`, a weight of -0.0 stands for none: see `Bands`.
-    """
+    """Takes `TileArguments`. With `has_gaps`, a weight of -0.0 stands for none: see `Bands`."""
     f = Function(VOID, _ARGUMENT_TYPES)
     tile = _Tile(f, kind, panels, processor)
-    for rows in range(most_rows, 0, -1):
-        with f.when(tile.given.rows.equals(rows)):
-            sums = tile.multiply(rows)
-            if has_gaps:
-                # A gap does harm only when it meets an infinity or a NaN, and it then gives NaN.
-                total = sum(list(sums.values())[1:], sums[0, 0])
-                with f.when(~f.any_lane(f.compare("uno", total, total))):
-                    tile.store(sums)
-                    f.leave()
-            else:
-                tile.store(sums)
-                f.leave()
+    sums = tile.multiply(rows)
     if has_gaps:
-        tile.multiply_around_gaps()
+        # A gap does harm only when it meets an infinity or a NaN, and it then gives NaN.
+        total = sum(list(sums.values())[1:], sums[0, 0])
+        has_nan = f.any_lane(f.compare("uno", total, total))
+        f.branch(has_nan, lambda: tile.multiply_around_gaps(rows), lambda: tile.store(sums))
+    else:
+        tile.store(sums)
     f.finish()
-    return Unit.of(f, "tile")
+    return Unit.of(f, f"tile_{rows}x{panels}")
+
+
+class TileTable:
+    """The functions for tiles of some heights and widths. Only these may be called."""
+
+    def __init__(
+        self,
+        kind: Microkernel,
+        heights: Collection[int],
+        widths: Collection[int],
+        has_gaps: bool,
+        processor: Processor,
+    ) -> None:
+        self._line = max(heights, default=0) + 1
+        units = [
+            tile_unit(kind, rows, panels, has_gaps, processor)
+            if rows in heights and panels in widths
+            else None
+            for panels in range(max(widths, default=0) + 1)
+            for rows in range(self._line)
+        ]
+        self._table = Table(tuple(units))
+
+    def call(self, f: EntryBuilder, rows: Value, panels: Value, arguments: TileArguments) -> None:
+        f.call_one_of(self._table, panels * f.constant(self._line) + rows, *arguments)
 
 
 class _Tile:
@@ -138,10 +156,10 @@ class _Tile:
         for home, total in totals:
             home.store(total.get())
 
-    def multiply_around_gaps(self) -> None:
+    def multiply_around_gaps(self, rows: int) -> None:
         """Slowly, a vector of sums at a time."""
         f, given, word = self.f, self.given, self.word
-        with f.loop(0, given.rows) as row, f.loop(0, self.panels) as panel:
+        with f.loop(0, rows) as row, f.loop(0, self.panels) as panel:
             total = f.variable(f.constant(0, self.vector))
             with f.loop(0, given.depth) as step:
                 factor = given.left.at(word, row * ROW_STRIDE + step).load(Type(word))

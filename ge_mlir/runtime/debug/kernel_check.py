@@ -27,7 +27,7 @@ from ge_mlir.dialects.support.text import print_module
 from ge_mlir.dialects.support.verify import verify
 from ge_mlir.runtime.memory.device_memory import address_of, map_pages
 from ge_mlir.runtime.tasks.kernels import LoadedKernel
-from ge_mlir.runtime.tasks.searches import ENTRY, NativeSearch
+from ge_mlir.runtime.tasks.searches import NativeSearch, run_entry
 
 _TRIAL_SIZES = (19, 32, 5, 1, 224)
 
@@ -125,8 +125,7 @@ def _run_native(
             [*[0] * row.room, *map(address_of, memories), *row.arguments], np.int64
         )
         arguments = arguments[row.room :]
-        function = ENTRY(library.address(entry.unit))
-        if row.items and function(address_of(arguments), 0, row.items, address_of(scratch)):
+        if row.items and not run_entry(entry, library, arguments, row.items, scratch):
             raise GeError("an index is out of range")
     return [
         type.format.unpack(buffer.view(type.dtype.numpy), dims.evaluate_shape(type.shape, bindings))

@@ -12,6 +12,7 @@ import numpy as np
 from ge_mlir.codegen import dispatch
 from ge_mlir.codegen.dispatch import Pool
 from ge_mlir.codegen.llvm.cache import ObjectCache
+from ge_mlir.codegen.llvm.closures import Closure
 from ge_mlir.codegen.llvm.jit import Library
 from ge_mlir.core.hardware.processor import host_processor
 from ge_mlir.core.types.dtypes import Array
@@ -40,7 +41,7 @@ class Cores:
         runner, worker_loop = dispatch.list_runner(processor), dispatch.worker_loop(processor)
         copier, comparer = dispatch.copier(), dispatch.comparer()
         self._library = Library([runner, worker_loop, copier, comparer], processor, objects, count)
-        self.copier, self.comparer = map(self._library.address, (copier, comparer))
+        self.copier, self.comparer = (self._library.address(Closure(u)) for u in (copier, comparer))
         self._worker_loop = ctypes.c_void_p(self._library.address(worker_loop))
         signature = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 3)
         self.run: Callable[[int, int, int], int] = signature(self._library.address(runner))

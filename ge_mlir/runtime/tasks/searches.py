@@ -16,7 +16,13 @@ from ge_mlir.dialects.kernel.routine import Search
 from ge_mlir.runtime.memory.device_memory import address_of
 from ge_mlir.runtime.tasks.rows import Row
 
-ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * 4)
+_ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * 5)
+
+
+def run_entry(entry: Entry, library: Library, arguments: Array, items: int, scratch: Array) -> bool:
+    """On this thread. Tells whether it succeeded."""
+    function, record = _ENTRY(library.address(entry.closure.unit)), library.address(entry.closure)
+    return not function(address_of(arguments), 0, items, address_of(scratch), record)
 
 
 def out_of_working_memory() -> GeError:
@@ -27,7 +33,7 @@ def out_of_working_memory() -> GeError:
 class NativeSearch:
     def __init__(self, entry: Entry, library: Library) -> None:
         assert isinstance(entry.op, Search)
-        self._function = ENTRY(library.address(entry.unit))
+        self._entry, self._library = entry, library
         self._shapes_for = entry.op.result_shapes
         self._largest = [dims.product(shape) for shape in self._shapes_for(entry.op.most_found)]
         self._dtypes = [result.type.dtype.numpy for result in entry.op.written]
@@ -43,7 +49,7 @@ class NativeSearch:
             raise out_of_working_memory() from None
         found = np.zeros(1, np.int64)
         arguments = np.array([*inputs, *map(address_of, (*rooms, found)), *row.arguments], np.int64)
-        if self._function(address_of(arguments), 0, 1, address_of(scratch)):
+        if not run_entry(self._entry, self._library, arguments, 1, scratch):
             raise out_of_working_memory()
         shapes = [evaluate_shape(shape, bindings) for shape in self._shapes_for(int(found[0]))]
         return [room[: math.prod(shape)].reshape(shape) for room, shape in zip(rooms, shapes)]

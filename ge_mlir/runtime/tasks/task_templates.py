@@ -200,7 +200,7 @@ class Template:
         for entry, rule in zip(kernel.entries, kernel.row_rules):
             if not _copies_onto_itself(entry, operands):
                 row = self._row(entry, kernel.checked(rule, launch))
-                function = kernels.library.address(entry.unit)
+                function = kernels.library.address(entry.closure)
                 tasks.append(Task(launch, row, function, operands, goes_on=bool(tasks)))
         return tasks
 

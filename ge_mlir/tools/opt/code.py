@@ -1,6 +1,6 @@
 """`--emit llvm` and `--emit asm`: the code of a module's kernels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from xdsl.dialects.builtin import ModuleOp
@@ -9,6 +9,7 @@ from ge_mlir.api.model.host_kernels import lower_kernels
 from ge_mlir.codegen.emit.kernel import emit_all, units_of
 from ge_mlir.codegen.llvm import compiler
 from ge_mlir.codegen.llvm.builder import Unit
+from ge_mlir.codegen.llvm.closures import Closure, Constant, Table
 from ge_mlir.core.errors import GeError, quote_names
 from ge_mlir.core.hardware.processor import host_processor
 from ge_mlir.core.options.table import Options
@@ -16,6 +17,26 @@ from ge_mlir.dialects.exe.frames import is_lowered
 from ge_mlir.dialects.kernel.ops import Func, forms_in
 from ge_mlir.transforms.infra.passes import Compilation
 from ge_mlir.transforms.pipelines import compile_module
+
+
+def _records(closure: Closure) -> Iterator[str]:
+    """What the function and each of its parts find in their records, from word 1 on."""
+    if closure.constants:
+        yield f"{closure.unit.name} runs with {', '.join(map(_shown, closure.constants))}"
+    for constant in closure.constants:
+        if isinstance(constant, Closure):
+            yield from _records(constant)
+
+
+def _shown(constant: Constant | None) -> str:
+    match constant:
+        case Unit():
+            return constant.name
+        case Closure():
+            return constant.unit.name
+        case Table():
+            return f"[{', '.join(map(_shown, constant.words))}]"
+    return str(constant or 0)
 
 
 def _listing(
@@ -42,12 +63,7 @@ def _listing(
             continue
         units = units_of(code[form])
         parts.append(f"{mark} kernel {form.kernel!r}: {', '.join(unit.name for unit in units)}\n")
-        parts += [
-            f"{mark} {entry.unit.name} takes {', '.join(map(str, entry.sizes))}"
-            f" from argument {entry.first_size} on\n"
-            for entry in code[form]
-            if entry.sizes
-        ]
+        parts += [f"{mark} {line}\n" for entry in code[form] for line in _records(entry.closure)]
         parts += [text_of(unit) for unit in units if unit not in listed]
         listed.update(units)
     return "\n".join(parts)

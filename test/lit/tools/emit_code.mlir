@@ -3,7 +3,8 @@
 // RUN: not ge-opt %s --emit llvm --kernel other 2>&1 | filecheck %s --check-prefix UNKNOWN
 
 // The passes that the text still lacks are run first.
-// CHECK: ; kernel 'batchmatmulv2_0': ge_tile_{{.*}}, ge_contract_
+// CHECK: ; kernel 'batchmatmulv2_0': ge_im2col_{{.*}}, ge_tile_{{.*}}, ge_epilogue_{{.*}}, ge_contract_
+// CHECK: ; ge_contract_{{.*}} runs with ge_im2col_{{.*}}, [0, {{.*}}ge_tile_{{.*}}], ge_epilogue_
 // CHECK: define void @ge_tile_
 // CHECK: llvm.fmuladd.v16f32
 // CHECK: define i32 @ge_contract_

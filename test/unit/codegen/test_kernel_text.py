@@ -9,6 +9,7 @@ from support.kernels import kernel_module, steps_of, through_text
 
 import ge_mlir as ge
 from ge_mlir import extend
+from ge_mlir.codegen.emit.kernel import units_of
 from ge_mlir.dialects.ascend import ops
 from ge_mlir.dialects.support.text import print_module
 
@@ -38,7 +39,7 @@ def replacing(pattern, new):
 
 def code_of(model):
     kernels = model._executor.kernels.of.values()
-    return {entry.unit.name for kernel in kernels for entry in kernel.entries}
+    return {unit.name for kernel in kernels for unit in units_of(kernel.entries)}
 
 
 def only(model, *inputs):

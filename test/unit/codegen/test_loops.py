@@ -145,7 +145,7 @@ def test_the_code_for_a_part_does_not_grow_with_the_join():
     def lines(count):
         graph = graph_of(lambda b, *parts: b.concat(parts, 1), *[normal(2, 20)] * count)
         (func,) = forms_in(kernel_module(graph))
-        return emit(func, host_processor())[0].unit.text.count("\n")
+        return emit(func, host_processor())[0].closure.unit.text.count("\n")
 
     assert lines(50) == lines(2)
 

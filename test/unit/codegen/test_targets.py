@@ -6,7 +6,7 @@ import pytest
 from ge_mlir.codegen.emit.quantizing import Rounding
 from ge_mlir.codegen.llvm.builder import PTR, VOID, Function, Type, Unit
 from ge_mlir.codegen.llvm.compiler import assembly
-from ge_mlir.codegen.microkernels.product import tile_function
+from ge_mlir.codegen.microkernels.product import tile_unit
 from ge_mlir.core.hardware.processor import Processor, host_processor
 from ge_mlir.core.types.dtypes import DType
 
@@ -23,8 +23,9 @@ def tile_assembly(processor, instruction):
     target = processor.best_target
     kind = next(kind for kind in target.microkernels if kind.instruction == instruction)
     panels = target.best_tile_panels
-    unit = tile_function(kind, target.most_tile_rows(panels), panels, False, processor)
-    return assembly(unit, processor)
+    heights = range(1, target.most_tile_rows(panels) + 1)
+    units = (tile_unit(kind, rows, panels, False, processor) for rows in heights)
+    return ".LBB".join(assembly(unit, processor) for unit in units)
 
 
 @pytest.mark.parametrize(
