@@ -103,7 +103,11 @@ def _pair(node: NodeProto, source: _Index, quantised: _Index) -> Pair | None:
     is_left_to_quantiser = node.op_type in _CLIPS and twin.op_type != node.op_type
     if is_left_to_quantiser and (rounding := quantised.next_after(tensor, "QuantizeLinear")):
         return Pair((node,), rounding.output[0], tuple(filter(None, rounding.input[1:])))
-    return Pair((node,), tensor, quantised.levels_of(tensor) if tensor.endswith(_INTEGERS) else ())
+    if not tensor.endswith(_INTEGERS):
+        return Pair((node,), tensor)
+    if after is not None:  # the integers have the range of that clip, so they are judged after it
+        return None
+    return Pair((node,), tensor, quantised.levels_of(tensor))
 
 
 def _folded_into(node: NodeProto, source: _Index, paired: set[str]) -> Iterator[NodeProto]:

@@ -7,6 +7,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 from onnxruntime import quantization
+from support.graphs import normal
 from support.onnx_models import model_of, oracle
 from support.quantizing import images, node, write_files
 
@@ -110,6 +111,17 @@ def test_onnx_runtimes_files(form):
     error = np.linalg.norm(actual - expected) / np.linalg.norm(expected)
     assert rows["head"]["error"] == pytest.approx(error, rel=0.1)
     assert data["baseline"]["outputs"][0]["error"] == pytest.approx(error, rel=0.1)
+
+
+def test_a_layer_is_not_blamed_for_what_the_relu_after_it_drops():
+    """ONNX Runtime gives the layer the range of the Relu, whose result keeps its name."""
+    nodes = [node("Conv", ["x", "w"], "conv"), node("Relu", ["conv_out"], "relu")]
+    onnx.save(model_of(nodes, {"x": images(1)[0]}, {"w": normal(8, 3, 3, 3)}), "relu.onnx")
+    format = quantization.QuantFormat.QOperator
+    quantization.quantize_static("relu.onnx", "ort.onnx", Reader(images(8)), format)
+    (row,) = rows_of(judged("ort.onnx", baseline="relu.onnx", precision="origin")).values()
+    assert row["ops"] == ["Conv", "Relu"]
+    assert 0 < row["own_error"] < 0.05
 
 
 def test_a_baseline_in_another_format_judges_the_outputs():
