@@ -334,7 +334,8 @@ class Scope(Point):
         if len(factors) == 2 and dtype.is_float:
             return fma(factors[0], factors[1], total)
         term = factors[0] * factors[1] if len(factors) == 2 else factors[0]
-        return primitives.apply(fold.combine, dtype, [total, term])
+        # An extreme tests its first operand for NaN, which need not wait for the total.
+        return primitives.apply(fold.combine, dtype, [term, total])
 
     def _reduce(self, fold: Reduction) -> Value:
         f, dtype, factors = self.f, fold.accumulator, fold.factors

@@ -1,6 +1,7 @@
 """Taking images apart into patches or blocks, and putting them together again."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 from ge_mlir.core.types import dims
 from ge_mlir.core.types.dims import Dim
@@ -11,6 +12,8 @@ from ge_mlir.frontends.layers.layouts import pairs
 from ge_mlir.frontends.layers.tensors import along, pad, unstack
 from ge_mlir.frontends.layers.terms import Term
 from ge_mlir.frontends.layers.windows import Window, tap_places
+
+_MAX_SHIFTS = 16  # along one axis; more would not fuse into one kernel
 
 
 def windows(b: Builder, x: Value, slides: Sequence[Slide], first: int, fill: float = 0) -> Value:
@@ -33,19 +36,66 @@ def fold(
     b: Builder, x: Value, image: Sequence[Dim], kernel: Sequence[Dim], window: Window
 ) -> Value:
     """Sums patches into an image. `x` is [N, C, taps, stops], or has C and the taps merged."""
-    flat, inside, size = Term(b, b.constant(0)), Term(b, b.constant(True)), dims.product(image)
-    for axis, slide in enumerate(window.slides(image, kernel)):
-        places = along(tap_places(b, slide), 2 * axis, 2 * len(image))
+    slides = window.slides(image, kernel)
+    batch, channels = x.type.shape[0], dims.product(x.type.shape[1:-1]) // dims.product(kernel)
+    stops = dims.product(slide.count for slide in slides)
+    patches = Term(b, x).reshape([batch * channels, dims.product(kernel), stops])
+    summed = _overlaid if all(map(_has_few_shifts, slides)) else _scattered
+    return summed(patches, slides).reshape([batch, channels, *image]).value
+
+
+def _has_few_shifts(slide: Slide) -> bool:
+    is_regular = isinstance(slide.taps, int) and 1 in (slide.stride, slide.dilation)
+    return is_regular and dims.provably_le(slide.taps, slide.stride * _MAX_SHIFTS)
+
+
+def _overlaid(patches: Term, slides: Sequence[Slide]) -> Term:
+    """As sums of shifted copies, an axis at a time."""
+    b, planes, dtype = patches.b, patches.shape[0], patches.dtype
+    lengths: list[Dim] = []
+    for axis, slide in enumerate(slides):
+        taps_left = dims.product(later.taps for later in slides[axis + 1 :])
+        stops_left = dims.product(later.count for later in slides[axis + 1 :])
+        shape = [planes, slide.taps, taps_left * dims.product(lengths), slide.count, stops_left]
+        patches = _overlaid_along(patches.reshape(shape), slide)
+        lengths.append(patches.shape[2])
+    margins = {
+        axis: (-slide.before, slide.before + slide.size - length)
+        for axis, (slide, length) in enumerate(zip(slides, lengths), 1)
+    }
+    return patches.like(pad(b, patches.to(dtype).reshape([planes, *lengths]).value, margins))
+
+
+def _overlaid_along(x: Term, slide: Slide) -> Term:
+    """From [planes, taps, outer, stops, inner] to [planes, outer, pixels, inner]. Taps that are a
+    stride apart fall on the same pixels, a stop apart."""
+    (planes, taps, outer, stops, inner), stride = x.shape, slide.stride
+    count = dims.evaluate(dims.ceildiv(taps, stride), {})
+    reach = (count - 1) * slide.dilation
+    copies = []
+    for number in range(count):
+        own_taps = -number * stride, (number + 1) * stride - taps
+        shift = number * slide.dilation
+        copies.append(x.like(pad(x.b, x.value, {1: own_taps, 3: (shift, reach - shift)})).widened())
+    phases = reduce(Term.__add__, copies).transpose([0, 2, 3, 1, 4])
+    return phases.reshape([planes, outer, (stops + reach) * stride, inner])
+
+
+def _scattered(patches: Term, slides: Sequence[Slide]) -> Term:
+    b, rank, size = patches.b, len(slides), dims.product(slide.size for slide in slides)
+    flat, inside = Term(b, b.constant(0)), Term(b, b.constant(True))
+    for axis, slide in enumerate(slides):
+        places = along(tap_places(b, slide), 2 * axis, 2 * rank)
         flat, inside = flat * slide.size + places, inside & (places >= 0) & (places < slide.size)
     # What falls on padding goes to one more pixel, which is then dropped.
-    order = [*range(1, 2 * len(image), 2), *range(0, 2 * len(image), 2)]
-    targets = b.transpose(flat.where(inside, size).value, order)
-    batch, channels = x.type.shape[0], dims.product(x.type.shape[1:-1]) // dims.product(kernel)
-    updates = b.reshape(x, [batch, channels, targets.type.size])
-    targets = b(ops.BroadcastTo, b.reshape(targets, [targets.type.size]), list(updates.type.shape))
-    zeros = b.full([batch, channels, size + 1], 0, x.type.dtype)
-    y = b(ops.ScatterElements, zeros, targets, updates, axis=2, reduction="add")
-    return b.reshape(b.slice(y, 2, 0, size), [batch, channels, *image])
+    order = [*range(1, 2 * rank, 2), *range(0, 2 * rank, 2)]
+    planes, count = patches.shape[0], dims.product(patches.shape[1:])
+    places = flat.where(inside, size).transpose(order).reshape([count])
+    targets = b(ops.BroadcastTo, places.value, [planes, count])
+    zeros = patches.like(b.full([planes, size + 1], 0, patches.dtype))
+    updates = patches.reshape([planes, count])
+    y = zeros.apply(ops.ScatterElements, targets, updates, axis=1, reduction="add")
+    return y.like(b.slice(y.value, 1, 0, size))
 
 
 def deformable_conv(

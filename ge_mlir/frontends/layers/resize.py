@@ -191,9 +191,9 @@ class _Line:
 def _weighted(x: Term, taps: Term, weights: Term, axis: int) -> Term:
     b, rank, weights = x.b, len(x.shape), weights.to(x.dtype)
     if not dims.provably_le(taps.shape[1], _MAX_UNROLLED_TAPS):
-        return (x.take(taps, axis) * along(weights, axis, rank + 1)).reduce(
-            ops.ReduceSum, [axis + 1]
-        )
+        # With the taps outermost, neighbouring results have neighbouring weights.
+        taps, weights = (table.transpose([1, 0]) for table in (taps, weights))
+        return (x.take(taps, axis) * along(weights, axis, rank + 1)).reduce(ops.ReduceSum, [axis])
     columns = zip(unstack(b, taps.value, 1), unstack(b, weights.value, 1))
     parts = (x.take(Term(b, tap), axis) * along(Term(b, w), axis, rank) for tap, w in columns)
     return reduce(Term.__add__, parts)

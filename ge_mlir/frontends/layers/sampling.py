@@ -15,6 +15,8 @@ from ge_mlir.frontends.layers.tensors import along, sizes_in, stack, unstack
 from ge_mlir.frontends.layers.terms import Term, count_to
 
 _TAP_OFFSETS = {"nearest": (0,), "linear": (0, 1), "cubic": (-1, 0, 1, 2)}
+_FEW_CHANNELS = 7  # which would leave most of a vector idle
+_COPIES_PER_GATHER = 4  # so many elements are transposed in the time that one is gathered
 
 
 def grid_sample(
@@ -53,15 +55,42 @@ def sample(
         for place, size in zip(places, image)
     ]
     pixels = Term(b, x).reshape([batch, channels, dims.product(image)])
-    strides, parts = dims.contiguous_strides(image), []
+    strides, corners = dims.contiguous_strides(image), []
     for corner in product(*taps):
         flat = reduce(Term.__add__, (tap * stride for (tap, _), stride in zip(corner, strides)))
-        weight = reduce(Term.__mul__, (weight for _, weight in corner))
-        indices = b(ops.BroadcastTo, flat.value, [1, channels, 1])
-        picked = pixels.apply(ops.GatherElements, indices, dim=2).to(weight.dtype)
-        # A pixel without weight may be one that stands in for padding, and may be infinite.
-        parts.append((picked * weight).where(weight.apply(ops.NotEqual, 0), 0))
-    return reduce(Term.__add__, parts).to(x.type.dtype).reshape([batch, channels, *result]).value
+        corners.append((flat, reduce(Term.__mul__, (weight for _, weight in corner))))
+    reads = len(corners) * dims.product(result)
+    is_sparse = dims.provably_le(reads * _COPIES_PER_GATHER, dims.product(image))
+    is_deep = not dims.provably_le(channels, _FEW_CHANNELS)
+    blend = _blend_pixels if is_deep and not is_sparse else _blend_planes
+    return blend(pixels, corners).to(x.type.dtype).reshape([batch, channels, *result]).value
+
+
+def _share(picked: Term, weight: Term) -> Term:
+    """A pixel without weight may be one that stands in for padding, and may be infinite."""
+    return (picked.to(weight.dtype) * weight).where(weight.apply(ops.NotEqual, 0), 0)
+
+
+def _blend_planes(pixels: Term, corners: Sequence[tuple[Term, Term]]) -> Term:
+    """`pixels` is [N, C, places]. Each corner has places and weights, both [N, 1, results]."""
+    shares = []
+    for places, weight in corners:
+        indices = pixels.b(ops.BroadcastTo, places.value, [1, pixels.shape[1], 1])
+        shares.append(_share(pixels.apply(ops.GatherElements, indices, dim=2), weight))
+    return reduce(Term.__add__, shares)
+
+
+def _blend_pixels(pixels: Term, corners: Sequence[tuple[Term, Term]]) -> Term:
+    """The same with the channels last, so that a pixel is read as a whole vector."""
+    batch, channels, size = pixels.shape
+    rows = pixels.transpose([0, 2, 1]).reshape([batch * size, channels])
+    first_rows = (count_to(pixels.b, batch) * size).unsqueeze(1)
+    shares = []
+    for places, weight in corners:
+        shape = [batch, places.shape[2]]
+        picked = rows.take(places.reshape(shape) + first_rows, 0)
+        shares.append(_share(picked, weight.reshape([*shape, 1])))
+    return reduce(Term.__add__, shares).transpose([0, 2, 1])
 
 
 def folded(place: Term, size: Dim, padding: str, align_corners: bool = False) -> Term:

@@ -81,6 +81,9 @@ class Term:
     def reshape(self, shape: Sequence[Dim]) -> Term:
         return self.like(self.b.reshape(self.value, shape))
 
+    def transpose(self, order: Sequence[int]) -> Term:
+        return self.like(self.b.transpose(self.value, order))
+
     def unsqueeze(self, *axes: int) -> Term:
         return self.like(self.b.unsqueeze(self.value, axes))
 

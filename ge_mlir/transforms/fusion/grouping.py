@@ -32,7 +32,7 @@ class _Zone(IntEnum):
     """How a group reads a value, and so what may produce it inside the group. Strictest last."""
 
     EPILOGUE = auto()  # each element once, in order: anything
-    SHUFFLED = auto()  # each element once, in another order: elementwise ops and views
+    SHUFFLED = auto()  # each element once, in another order: elementwise ops, views, GatherV2
     REDUCED = auto()  # the same, but on each pass of a reduction
     PACKED = auto()  # as an operand of a matrix product: views, scaling by a number and masking
     REPEATED = auto()  # some elements many times: only views
@@ -41,7 +41,7 @@ class _Zone(IntEnum):
 
 class _Reading(NamedTuple):
     zone: _Zone
-    route: tuple[Hashable, ...] = ()
+    route: tuple[tuple[Hashable, ...], ...] = ()
     """The views on the way. An op that is reached by two routes is computed twice."""
     part: int = 0
     """Which part of a join it is for. Each part is a loop of its own."""
@@ -75,6 +75,8 @@ def _operand_zone(user: AscendOp, operand: Value) -> _Zone:
         if operand is user.x or user.reduction != "none":
             return _Zone.MEMORY
         return _Zone.SHUFFLED if operand is user.updates else _Zone.REPEATED
+    if _picks_within_picked_slices(user, operand):
+        return _Zone.REDUCED
     if user.fusion == "source":
         return _Zone.MEMORY
     if user.fusion == "cube":
@@ -89,6 +91,14 @@ def _operand_zone(user: AscendOp, operand: Value) -> _Zone:
         return _Zone.EPILOGUE if _keeps_rows(user) else _Zone.SHUFFLED
     is_once = isinstance(user, ops.ConcatV2) or operand.type.size == user.y.type.size
     return _Zone.EPILOGUE if is_once else _Zone.REPEATED
+
+
+def _picks_within_picked_slices(user: AscendOp, operand: Value) -> bool:
+    """The first gather then only chooses where the second one reads, as in a resize."""
+    first = operand.owner
+    if not (isinstance(user, ops.GatherV2) and isinstance(first, ops.GatherV2)):
+        return False
+    return operand is not user.indices and first.index_axes.stop <= user.index_axes.start
 
 
 def _keeps_rows(op: AscendOp) -> bool:
@@ -151,6 +161,11 @@ class Grouping:
             )
             fits = zone is _Zone.EPILOGUE or (is_cheap and op not in self._after_cube)
             return fits and routes <= _MAX_ROUTES
+        if isinstance(op, ops.GatherV2) and zone in (_Zone.SHUFFLED, _Zone.REDUCED):
+            # Through another view some indices might be left unread, and so unchecked.
+            views = {view for reading in readings for view, *_ in reading.route}
+            is_whole = routes == 1 and views <= {ops.Transpose}
+            return is_whole and all(isinstance(a, ops.Reduce | ops.GatherV2) for a in anchors)
         is_alone = all(anchor.fusion == op.fusion == "source" for anchor in anchors)
         return kind != "join" and zone is _Zone.EPILOGUE and routes == 1 and is_alone
 

@@ -14,7 +14,7 @@ from ge_mlir.dialects.kernel.routine import Routine, RowRoutine
 from ge_mlir.transforms.infra.passes import Compilation, Pass
 from ge_mlir.transforms.kernel.base import kernel_ops
 
-_SCAN_WIDTH = 512  # long enough a stretch of memory for the processor to fetch ahead
+_SCAN_WIDTH = 2048  # long enough a stretch of memory for the processor to fetch ahead
 _FEWEST_LINES_IN_VECTORS = 4
 _LONGEST_IN_IDLE_LANES = 1 << 14  # as lanes without a row take memory too
 _SHORTLIST = 256

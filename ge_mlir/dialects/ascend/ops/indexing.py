@@ -274,6 +274,12 @@ class GatherV2(AscendOp):
     axis = parameter()
     negative_index_support = Attr(BOOL, False)
 
+    @property
+    def index_axes(self) -> range:
+        """Those of the result that are the indices' own."""
+        axis = constant_axis(self.axis, self.x.type.rank)
+        return range(axis, axis + self.indices.type.rank)
+
     def infer(self) -> TensorType:
         x, indices = self.x.type, self.indices.type
         axis = constant_axis(self.axis, x.rank)
@@ -288,8 +294,7 @@ class GatherV2(AscendOp):
         return np.asarray(x.take(indices.astype(np.intp), along), x.dtype)
 
     def element(self, position: Position, read: Reader) -> Scalar:
-        axis = constant_axis(self.axis, self.x.type.rank)
-        end = axis + self.indices.type.rank
+        axis, end = self.index_axes.start, self.index_axes.stop
         picked = formula.checked_index(
             read(self.indices, position[axis:end]),
             self.x.type.shape[axis],
