@@ -154,7 +154,7 @@ class _Sizes(NamedTuple):
 def _split_contract(op: Contract) -> Splitter:
     if op.algorithm in METHODS:
         return _split_patches(op)
-    sizes_for, depth_block = _Sizes.evaluator(op.product), op.depth_block
+    sizes_for, depth_block = _Sizes.evaluator(op.product), op.deepest_pass
     given = Blocks(*op.blocks) if op.blocks else None
     choose = partial(_product_blocks, op)
 
@@ -180,7 +180,8 @@ def _product_blocks(op: Contract, sizes: _Sizes, per_pass: PassSize, cores: int)
     tile, cache = op.register_tile, op.function.target.l2_bytes
     depth, pass_depth = sizes.taps * sizes.channels, per_pass.taps * per_pass.channels
     strips = ceildiv(columns, tile.columns)
-    rows_in_cache = cache * 7 // 16 // (pass_depth * op.types[0].size)
+    copied_depth = op.overlap.depth if op.algorithm == "sliding" else pass_depth
+    rows_in_cache = cache * 7 // 16 // (copied_depth * op.types[0].size)
     sums_in_cache = min(cache * 3 // 8 // WORD, scratch.SUMS_ROOM)
     work = batches * (rows + _FETCH_PANEL) * depth * ceildiv(columns, LANES)
     if work < _PRODUCT_WORTH_SHARING:
@@ -195,7 +196,7 @@ def _product_blocks(op: Contract, sizes: _Sizes, per_pass: PassSize, cores: int)
         return one_block * (rounds + (0.1 if cores > 1 else 0))
 
     candidates = []
-    fewest_rows = ceildiv(rows, min(rows_in_cache, scratch.MAX_ROWS))
+    fewest_rows = ceildiv(rows, min(rows_in_cache, op.most_rows))
     for row_blocks in range(fewest_rows, min(fewest_rows + 2 * cores, rows + 1)):
         fewest = 1
         if pass_depth < depth:  # the sums must last from one pass to the next

@@ -4,6 +4,7 @@ from ge_mlir.codegen.emit.entry import EntryBuilder
 from ge_mlir.codegen.emit.scope import Body, Scope
 from ge_mlir.codegen.llvm.builder import Value
 from ge_mlir.core.hardware.targets import LANES
+from ge_mlir.dialects.ascend.formula import Primitive
 from ge_mlir.dialects.kernel.nest import Nest
 from ge_mlir.dialects.kernel.product import Product
 
@@ -28,7 +29,12 @@ def epilogue_scope(product: Product, f: EntryBuilder) -> Scope:
     return Scope.outermost(f, Nest.of(product.stage, given=product.node), product.column)
 
 
-def finish_sums(product: Product, scope: Scope, sums: Value) -> None:
-    """Run the rest of the formula on a vector of finished sums, and store it."""
-    scope.values[product.node] = sums
+def finish_sums(product: Product, scope: Scope, sums: Value, excess: Value | None = None) -> None:
+    """Run the rest of the formula on a vector of finished sums, less `excess`, and store it."""
+    scope.values[product.node] = sums - excess if excess else sums
+    for node in scope.nest.nodes if excess else ():
+        match node:
+            case Primitive(name="add", args=(first, bias)) if first is product.node:
+                if excess and bias in scope.values:  # the two are joined outside the rows' loop
+                    scope.values[node] = sums + (scope.values[bias] - excess)
     scope.finish(product.stage)

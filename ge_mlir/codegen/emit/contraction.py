@@ -37,7 +37,7 @@ def emit_blocks(op: Contract, emitter_for: Callable[[EntryBuilder], ProductEmitt
     f = EntryBuilder.of(op, parameter_count=4)
     row_blocks, column_blocks, *pass_size = f.split
     emitter = emitter_for(f)
-    emitter.row_blocks = op.blocks[0] if op.blocks else None
+    emitter.row_blocks = op.blocks[0] if op.blocks and op.algorithm != "sliding" else None
     with f.loop(*f.items) as item:
         strips = Interval.share(emitter.strip_count, item % column_blocks, column_blocks)
         line = item // column_blocks
@@ -50,6 +50,7 @@ class ProductEmitter:
     def __init__(self, f: EntryBuilder, op: Contract, processor: Processor) -> None:
         self.f, self.op, self.processor = f, op, processor
         self.product = product = op.product
+        f.features = processor.features
         self.tile, self.microkernel = op.register_tile, op.microkernel
         packing = op.packing if op.is_packed else None
         self.panels = packing.panels if packing else None
@@ -59,9 +60,9 @@ class ProductEmitter:
         self.panel_count = f.size(product.panel_count)
         self.channel_count = f.size(product.channel.extent)
         self.depth = f.size(product.depth_count)
-        self.is_one_pass = product.is_one_pass(op.depth_block)
+        self.is_one_pass = product.is_one_pass(op.deepest_pass)
         self.row_blocks: int | None = None
-        """How many blocks the rows are cut into, if that is static."""
+        """How many nearly equal blocks the rows are cut into, if that is static."""
 
     def emit_block(
         self, batch: Value, rows: Interval, strips: Interval, pass_size: Sequence[Value]
@@ -174,7 +175,7 @@ class ProductBlock:
         assert panels is not None and element is not None
         table = self.f.buffer(element.buffer).at("i8", panels.byte_size)
         number = self.batch * self.whole.panel_count + panel
-        return table.at("i32", number * LANES).load(Type("i32", LANES))
+        return table.at("i32", number * LANES).load_constant(Type("i32", LANES))
 
     def _store_step(self, value: Value, home: Value, step: Value) -> None:
         """One step of a panel's depth. Integers lie in pairs, of which the first comes first."""
@@ -266,9 +267,8 @@ class ProductBlock:
 
             def finish_vector(point: Scope, panel: Value, row: Value) -> None:
                 total = sums.at(panel, row).load(vector)
-                if whole.is_shifted:
-                    total -= self._excess(first_panel + panel)
-                finish_sums(product, point, total)
+                excess = self._excess(first_panel + panel) if whole.is_shifted else None
+                finish_sums(product, point, total, excess)
 
             at_results("epilogue", rows, product.stage.roots, finish_vector)
 

@@ -18,6 +18,7 @@ from xdsl.ir import BlockArgument, SSAValue
 
 from ge_mlir.codegen.llvm.builder import I32, I64, PTR, VOID, Function, Operand, Type, Unit, Value
 from ge_mlir.codegen.llvm.closures import Closure, Constant, Table
+from ge_mlir.core.hardware.processor import Processor
 from ge_mlir.core.types.dims import Dim
 from ge_mlir.dialects.kernel.base import KernelOp, StageOp
 from ge_mlir.dialects.kernel.ops import Pack
@@ -60,6 +61,8 @@ class EntryBuilder(Function):
         self.local_buffers: dict[SSAValue, Value] = {}
         """The addresses of the buffers that are in scratch memory."""
         self.has_lane_masks = False
+        self.features: frozenset[str] = frozenset()
+        """Those of the processor that formulas may use instructions of."""
         self._first_size = buffer_count + parameter_count
         self._operands: Sequence[SSAValue] = ()
         self._addresses: dict[int, Value] = {}
@@ -68,10 +71,13 @@ class EntryBuilder(Function):
         self._constants: list[Constant] = []
 
     @staticmethod
-    def of(op: KernelOp, parameter_count: int = 0) -> EntryBuilder:
+    def of(
+        op: KernelOp, parameter_count: int = 0, processor: Processor | None = None
+    ) -> EntryBuilder:
         builder = EntryBuilder(len(op.function.body.args), parameter_count)
         builder._operands = op.operands
         builder.has_lane_masks = op.function.target.has_lane_masks
+        builder.features = processor.features if processor else frozenset()
         return builder
 
     @contextmanager
@@ -119,8 +125,9 @@ class EntryBuilder(Function):
     def call_helper(self, helper: Unit, *args: Operand) -> None:
         self.call(self._address_of(helper), VOID, *(self.like(arg, I64) for arg in args))
 
-    def call_one_of(self, helpers: Table, number: Value, *args: Value) -> None:
-        self.call(self._address_of(helpers).at("ptr", number).load(PTR), VOID, *args)
+    def call_one_of(self, helpers: Table, number: Value, *args: Operand) -> None:
+        helper = self._address_of(helpers).at("ptr", number).load(PTR)
+        self.call(helper, VOID, *(self.like(arg, I64) for arg in args))
 
     def part(self, stem: str, body: Callable[[], object]) -> None:
         """Emit `body` as a function of its own, and call that.

@@ -57,26 +57,30 @@ class LineCopier:
         self._each_vector(scope, lambda inner, step: self._store(inner, line, step))
 
     def copy_rows(self, scope: Scope, rows: Interval, home: Value) -> None:
+        def copy_run(scope: Scope, run: Run) -> None:
+            self.copy_run(scope, run._replace(base=run.base - rows.begin), home)
+
+        scope.runs(self.product.rows, rows, copy_run)
+
+    def copy_run(self, scope: Scope, run: Run, home: Value) -> None:
+        """A point's number in `run` is that of its line."""
         roots, nest, product = [self.operand], scope.nest, self.product
 
-        def line(row: Value) -> Value:
-            return home.at("float", (row - rows.begin) * ROW_STRIDE)
+        def line(number: Value) -> Value:
+            return home.at("float", number * ROW_STRIDE)
 
-        def copy_run(scope: Scope, run: Run) -> None:
-            def down_the_rows(inner: Scope, step: Value) -> None:
-                inner.along(run, roots, lambda at, row: self._store(at, line(row), step))
+        def down_the_rows(inner: Scope, step: Value) -> None:
+            inner.along(run, roots, lambda at, row: self._store(at, line(row), step))
 
-            rows_lie_together = any(
-                element.type.format is Format.NC1HWC0
-                or nest.lies_along(element, run.axis, product.channel)
-                for element in nest.addresses
-            )
-            if rows_lie_together:
-                self._each_vector(scope, down_the_rows)
-            else:
-                scope.along(run, roots, lambda at, row: self.copy(at, line(row)), product.depth)
-
-        scope.runs(product.rows, rows, copy_run)
+        rows_lie_together = any(
+            element.type.format is Format.NC1HWC0
+            or nest.lies_along(element, run.axis, product.channel)
+            for element in nest.addresses
+        )
+        if rows_lie_together:
+            self._each_vector(scope, down_the_rows)
+        else:
+            scope.along(run, roots, lambda at, row: self.copy(at, line(row)), product.depth)
 
     def _each_vector(self, scope: Scope, body: Callable[[Scope, Value], object]) -> None:
         """`body` is given the vector's place in its line."""

@@ -14,6 +14,7 @@ from ge_mlir.codegen.emit.narrow import emit_narrow
 from ge_mlir.codegen.emit.scan import emit_scan
 from ge_mlir.codegen.emit.searches import emit_search
 from ge_mlir.codegen.emit.sharing import shared
+from ge_mlir.codegen.emit.sliding import emit_sliding
 from ge_mlir.codegen.emit.sort import emit_sort
 from ge_mlir.codegen.emit.wide import emit_wide
 from ge_mlir.codegen.emit.window import emit_window
@@ -63,7 +64,7 @@ def emit(func: Func, processor: Processor) -> list[Entry]:
 def _entry(op: KernelOp, processor: Processor) -> Entry:
     match op:
         case Loops():
-            return emit_loops(op)
+            return emit_loops(op, processor)
         case Scan():
             return emit_scan(op)
         case Sort():
@@ -75,13 +76,15 @@ def _entry(op: KernelOp, processor: Processor) -> Entry:
         case Wide():
             return emit_wide(op)
         case Window():
-            return emit_window(op)
+            return emit_window(op, processor)
         case Chain():
             return emit_chain(op, processor)
         case Attention():
             return emit_attention(op, processor)
         case Narrow():
             return emit_narrow(op, processor)
+        case Contract(algorithm="sliding"):
+            return emit_sliding(op, processor)
         case Contract() if op.algorithm in METHODS:
             return emit_winograd(op, processor)
     assert isinstance(op, Contract)

@@ -5,11 +5,12 @@ from dataclasses import replace
 from ge_mlir.codegen.emit.entry import Entry, EntryBuilder
 from ge_mlir.codegen.emit.scope import Scope
 from ge_mlir.codegen.llvm.builder import Value
+from ge_mlir.core.hardware.processor import Processor
 from ge_mlir.dialects.kernel.ops import Loops
 
 
-def emit_loops(op: Loops) -> Entry:
-    f, stage, nest = EntryBuilder.of(op), op.stage, op.nest()
+def emit_loops(op: Loops, processor: Processor) -> Entry:
+    f, stage, nest = EntryBuilder.of(op, processor=processor), op.stage, op.nest()
     roots, serial = stage.roots, op.serial_axes
 
     def store(point: Scope) -> None:

@@ -27,6 +27,9 @@ class Strip(NamedTuple):
     depth: Value
     ahead: Value | None = None
     """The weights that will be needed next."""
+    taps: int = 1
+    tap_stride: int = 0
+    """As in `TileArguments`."""
 
 
 class Sums(NamedTuple):
@@ -115,6 +118,8 @@ class RegisterTiles:
                     resume=f.like(resume, I64),
                     ahead=ahead,
                     ahead_step=ahead_step,
+                    taps=strip.taps,
+                    tap_stride=strip.tap_stride,
                 )
                 self._table.call(f, rows.length, strip.panels, arguments)
             then(run, sums)
@@ -123,7 +128,7 @@ class RegisterTiles:
         """Where this tile's share of the next strip starts, and its step."""
         if strip.ahead is None:
             return strip.data, self._f.constant(0)
-        start = tile * self._ahead_step * (strip.depth // UNROLL)
+        start = tile * self._ahead_step * (strip.depth // UNROLL * strip.taps)
         return strip.ahead.at("i8", start), self._ahead_step
 
 

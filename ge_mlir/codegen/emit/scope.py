@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 from ge_mlir.codegen.emit import primitives, quantizing
 from ge_mlir.codegen.emit.access import Lanes, Point
 from ge_mlir.codegen.emit.entry import EntryBuilder, Interval
+from ge_mlir.codegen.emit.lookup import look_up
 from ge_mlir.codegen.emit.transposition import transposing_loop
 from ge_mlir.codegen.emit.vector_math import exp_up_to_one, fma
 from ge_mlir.codegen.llvm.builder import I1, Value, Variable
@@ -30,6 +31,7 @@ from ge_mlir.dialects.ascend.formula import (
 )
 from ge_mlir.dialects.kernel.nest import INNERMOST, Nest, Stash
 from ge_mlir.dialects.kernel.stage import Guard, Load, Stage
+from ge_mlir.dialects.kernel.tables import TABLE_SIZE, Tabled
 
 Body: TypeAlias = Callable[["Scope"], object]
 NumberedBody: TypeAlias = Callable[["Scope", Value], object]
@@ -278,7 +280,8 @@ class Scope(Point):
         pending = [root]
         while pending:
             node = pending[-1]
-            needed = () if isinstance(node, Reduction) else node.args  # those are inside its loops
+            # A reduction's arguments are inside its loops, and a table stands for its own.
+            needed = () if isinstance(node, Reduction | Tabled) else node.args
             if node in self.values:
                 pending.pop()
             elif missing := [arg for arg in needed if arg not in self.values]:
@@ -302,9 +305,13 @@ class Scope(Point):
             case Cast() if primitives.is_already(node.args[0], node.dtype):
                 return args[0]
             case Cast() if rounding := quantizing.Rounding.of(node):
-                return rounding.as_bytes(self.value(rounding.source))
-            case Cast(dtype=DType.F32) if rounding := quantizing.Rounding.of(node.args[0]):
-                return rounding.as_floats(self.value(rounding.source))
+                return rounding.as_bytes(self.value(rounding.source), self.f.features)
+            case Cast() | Primitive() if widened := quantizing.Widened.of(node):
+                return widened.rounding.as_floats(
+                    self.value(widened.rounding.source), widened.added
+                )
+            case Tabled():
+                return self._look_up(node)
             case Cast() if quantizing.cannot_saturate(node):
                 return args[0].convert("fptosi", "i32")
             case Cast():
@@ -317,6 +324,14 @@ class Scope(Point):
                 return exp_up_to_one(args[0])
         assert isinstance(node, Primitive)
         return primitives.apply(node.name, node.args[-1].dtype, args)
+
+    def _look_up(self, table: Tabled) -> Value:
+        key, entries = table.args[1], table.entries()
+        if (rounding := quantizing.Rounding.of(key)) is None:
+            return look_up(self.f, entries, self.value(key).convert("zext", "i32"))
+        turn = rounding.offset % TABLE_SIZE  # which saves adding the offset
+        keys = rounding.in_low_bits(self.value(rounding.source))
+        return look_up(self.f, entries[turn:] + entries[:turn], keys)
 
     def _checked(self, index: Value, bound: Value) -> Value:
         f = self.f

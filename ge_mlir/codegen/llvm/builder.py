@@ -167,6 +167,10 @@ class Value:
     def load(self, type: Type) -> Value:
         return self.function.emit(type, f"load {type}, {self}, align {max(type.bits // 8, 1)}")
 
+    def load_constant(self, type: Type) -> Value:
+        """From memory that never changes, and so outside the loops that do not move the pointer."""
+        return self.function.compute(type, f"load {type}, {self}, align {type.bits // 8}", self)
+
     def prefetch(self, level: int) -> None:
         """Into the cache of that level. It never faults."""
         for_reading, locality, as_data = (self.function.constant(n, I32) for n in (0, 4 - level, 1))
@@ -290,6 +294,15 @@ class Function:
     def integers(self, numbers: Sequence[int], element: str) -> Value:
         text = ", ".join(f"{element} {number}" for number in numbers)
         return Value(self, Type(element, len(numbers)), f"<{text}>")
+
+    def global_integers(self, numbers: Sequence[int], element: str) -> Value:
+        """The address of a constant array."""
+        text = ", ".join(f"{element} {number}" for number in numbers)
+        name = f"@table_{xxhash.xxh3_64_hexdigest(text.encode())}"
+        self._declarations[name] = (
+            f"{name} = private constant [{len(numbers)} x {element}] [{text}]"
+        )
+        return Value(self, PTR, name)
 
     def like(self, operand: Operand, type: Type) -> Value:
         return operand if isinstance(operand, Value) else self.constant(operand, type)

@@ -40,9 +40,13 @@ class TileArguments(NamedTuple):
     ahead_step: Value
     """On every fourth step a line of each panel at `ahead` is prefetched, which then moves on by
     so many bytes."""
+    taps: Operand = 1
+    tap_stride: Operand = 0
+    """The panels are `taps` times as deep. For each stretch, the left operand starts again, so much
+    further on."""
 
 
-_ARGUMENT_TYPES = [I64, PTR, PTR, I64, PTR, I64, I64, PTR, I64]
+_ARGUMENT_TYPES = [I64, PTR, PTR, I64, PTR, I64, I64, PTR, I64, I64, I64]
 
 
 def word_of(kind: Microkernel) -> str:
@@ -115,10 +119,9 @@ class _Tile:
         f, given, word = self.f, self.given, self.word
         cells = [(row, panel) for row in range(rows) for panel in range(self.panels)]
         totals = {cell: f.variable(f.constant(0, self.vector)) for cell in cells}
-        panels = [self._panel(panel) for panel in range(self.panels)]
 
         def take_steps(first: Value, count: int) -> None:
-            factors = given.left.at(word, first)
+            factors = left.at(word, first)
             lines = [panel.at(word, first * LANES) for panel in panels]
             for step in range(count):
                 columns = [line.at(word, step * LANES).load(self.vector) for line in lines]
@@ -130,18 +133,26 @@ class _Tile:
                         total.set(self.step(spread, column, total.get(), self.processor))
 
         unrolled_depth = given.depth & -UNROLL
-        next_line = f.variable(given.ahead)
-        with f.loop(0, unrolled_depth, UNROLL) as first:
-            if len(cells) <= self.most_unrolled:
-                take_steps(first, UNROLL)
-            else:
-                with f.loop(0, UNROLL) as step:
-                    take_steps(first + step, 1)
-            for panel in range(self.panels):
-                next_line.get().at(word, given.panel_stride * panel).prefetch(level=2)
-            next_line.set(next_line.get().at("i8", given.ahead_step))
-        with f.loop(unrolled_depth, given.depth) as first:
-            take_steps(first, 1)
+        next_line, taps_left = f.variable(given.ahead), f.variable(given.taps)
+        tap_left, tap_right = f.variable(given.left), f.variable(given.right)
+        with f.repeat() as go_on_while:
+            left = tap_left.get()
+            panels = [tap_right.get().at(word, given.panel_stride * n) for n in range(self.panels)]
+            with f.loop(0, unrolled_depth, UNROLL) as first:
+                if len(cells) <= self.most_unrolled:
+                    take_steps(first, UNROLL)
+                else:
+                    with f.loop(0, UNROLL) as step:
+                        take_steps(first + step, 1)
+                for panel in range(self.panels):
+                    next_line.get().at(word, given.panel_stride * panel).prefetch(level=2)
+                next_line.set(next_line.get().at("i8", given.ahead_step))
+            with f.loop(unrolled_depth, given.depth) as first:
+                take_steps(first, 1)
+            taps_left.set(taps_left.get() - 1)
+            go_on_while(taps_left.get() > 0)
+            tap_left.set(left.at(word, given.tap_stride))
+            tap_right.set(panels[0].at(word, given.depth * LANES))
         return {cell: total.get() for cell, total in totals.items()}
 
     def store(self, sums: dict[tuple[int, int], Value]) -> None:

@@ -37,6 +37,7 @@ from ge_mlir.dialects.ascend.formula import (
 )
 from ge_mlir.dialects.kernel.formula_rules import check_node, primitive_dtype
 from ge_mlir.dialects.kernel.stage import Element, Stage, load
+from ge_mlir.dialects.kernel.tables import Tabled
 from ge_mlir.dialects.support.kinds import INTS, parse_number
 from ge_mlir.dialects.support.shapes import ShapedType, parse_dim, parse_dim_factor, parse_dtype
 
@@ -183,6 +184,10 @@ class _Reader:
                 return self._padded()
             if word == "kept":
                 return kept(self._scalar())
+            if word == "tabled":
+                value = self._scalar()
+                parser.parse_punctuation(",")
+                return Tabled.of(value, self._scalar())
             if word == "checked":
                 value = self._scalar()
                 parser.parse_punctuation(",")

@@ -20,6 +20,7 @@ from ge_mlir.dialects.ascend.formula import (
     Scalar,
 )
 from ge_mlir.dialects.kernel.stage import Element, Load, Stage
+from ge_mlir.dialects.kernel.tables import Tabled
 from ge_mlir.dialects.support.kinds import format_number
 
 _LONGEST_INLINE = 44
@@ -81,6 +82,8 @@ class _Writer:
                 return f"{node.name}({args})"
             case Kept():
                 return f"kept({args})"
+            case Tabled():
+                return f"tabled({args})"
             case Checked():
                 return f"checked({args}, {node.bound})"
             case IndexValue():

@@ -25,6 +25,7 @@ from ge_mlir.dialects.ascend.formula import (
 from ge_mlir.dialects.ascend.rules import require
 from ge_mlir.dialects.kernel.bounds import LARGEST_INDEX
 from ge_mlir.dialects.kernel.stage import Element, Load, Stage
+from ge_mlir.dialects.kernel.tables import Tabled
 from ge_mlir.dialects.kernel.types import ScratchType
 
 
@@ -86,6 +87,8 @@ def check_node(node: Scalar) -> None:
             require(not fill or fill.dtype is node.dtype, f"the padding must be {node.dtype}")
         case Reduction():
             _check_reduction(node)
+        case Tabled():
+            node.check()
         case IndexValue() | Checked():
             require(all(arg.dtype is DType.I64 for arg in node.args), "an index must be i64")
         case Constant(value=value) if not node.dtype.is_float:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ge_mlir.core.arithmetic import round_up
-from ge_mlir.core.hardware.targets import LANES
+from ge_mlir.core.errors import GeError
+from ge_mlir.core.hardware.targets import LANES, Microkernel, Target
 from ge_mlir.core.types import dims
 from ge_mlir.core.types.dims import Dim, ceildiv
 from ge_mlir.core.types.dtypes import DType
@@ -51,6 +52,14 @@ class PassSize(NamedTuple):
         channels = max(channels, 1)
         passes = max(ceildiv(taps, depth_block // channels), 1)
         return PassSize(max(ceildiv(taps, passes), 1), channels)
+
+
+def microkernel_of(target: Target, types: tuple[DType, ...]) -> Microkernel:
+    if (found := target.microkernel(types)) is None:
+        known = ", ".join(dims.format_shape(kernel.types) for kernel in target.microkernels)
+        message = f"{target.name} has no microkernel for {dims.format_shape(types)}"
+        raise GeError(message, f"it has {known}")
+    return found
 
 
 def _suits_microkernel(fold: Scalar) -> bool:
@@ -176,6 +185,9 @@ class Product:
         """Whether no pass starts inside a word of a packed weight."""
         is_even = self.channel.extent % depth_step == 0
         return is_even or self.tap_count == 1 or self.is_one_pass(depth_block)
+
+    def with_last_tap_first(self) -> Product:
+        return replace(self, taps=(*self.taps[-1:], *self.taps[:-1]))
 
     def in_bands(self) -> Product | None:
         """The same with narrow groups merged, so that each panel is one group: a band.

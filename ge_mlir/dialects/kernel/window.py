@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ge_mlir.core.hardware.targets import LANES
+from ge_mlir.core.hardware.targets import LANES, Microkernel
 from ge_mlir.core.types.dims import Dim
 from ge_mlir.core.types.dtypes import DType
 from ge_mlir.core.types.formats import Format
@@ -20,6 +20,7 @@ from ge_mlir.dialects.ascend.formula import (
     free_axes,
     nodes,
 )
+from ge_mlir.dialects.kernel.ranges import shift_into
 from ge_mlir.dialects.kernel.scratch import MAX_BAND_WIDTH, MAX_WINDOW_RUN, RING_ROOM
 from ge_mlir.dialects.kernel.stage import Load, Stage
 
@@ -116,6 +117,19 @@ class Sliding:
                 is_alone = self.held not in nodes(weight)
                 return weight if source.dtype.is_integer and is_alone else None
         return None
+
+    def fits_words(self, microkernel: Microkernel) -> bool:
+        """Whether its instruction can sum neighbouring taps, whose pixels then share a word."""
+        weight, fold = self.widened_weight, self.fold
+        return (
+            weight is not None
+            and microkernel.operand.size == 1  # pairs of i16 are no faster than floats
+            and fold.combine == "add"
+            and self.across.dilation == 1
+            and shift_into(fold, DType.I32) == 0
+            and shift_into(weight, microkernel.packed) == 0
+            and shift_into(self.held, microkernel.operand) is not None
+        )
 
     @property
     def batch(self) -> list[Axis]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from ge_mlir.core.hardware.targets import LANES
 from ge_mlir.core.types.dims import ceildiv
-from ge_mlir.dialects.ascend.formula import MATH_FUNCTIONS, Axis, Primitive, Reduction
+from ge_mlir.dialects.ascend.formula import MATH_FUNCTIONS, Axis, Primitive, Reduction, Scalar
 from ge_mlir.dialects.kernel.nest import SHORT_STRIDES, Nest, typical
 from ge_mlir.dialects.kernel.product import Product
 from ge_mlir.dialects.kernel.stage import Element
@@ -19,12 +19,16 @@ _GATHERED_LOAD = 2 * LANES
 _SCATTERED_STORE = 3 * LANES
 
 
+def node_cost(node: Scalar) -> int:
+    is_function = isinstance(node, Primitive) and node.name in _FUNCTIONS
+    return _MATH_FUNCTION if is_function else 1
+
+
 def instructions(nest: Nest, lane: Axis | None, innermost: Sequence[Axis] = ()) -> float:
     """With vectors along `lane`, if any of `innermost` can be made the innermost loop."""
     by_loops: defaultdict[frozenset[Axis], float] = defaultdict(float)
     for node in nest.nodes:
-        is_function = isinstance(node, Primitive) and node.name in _FUNCTIONS
-        by_loops[nest.free[node]] += _MATH_FUNCTION if is_function else 1
+        by_loops[nest.free[node]] += node_cost(node)
         if isinstance(node, Reduction) and lane in node.axes:
             by_loops[nest.free[node]] += _FOLD_ACROSS_LANES
     for element in nest.addresses:

@@ -14,6 +14,8 @@ from ge_mlir.transforms.kernel.use_bands import UseBands
 from ge_mlir.transforms.kernel.use_chains import UseChains
 from ge_mlir.transforms.kernel.use_microkernels import UseMicrokernels
 from ge_mlir.transforms.kernel.use_narrow import UseNarrow
+from ge_mlir.transforms.kernel.use_sliding import UseSliding
+from ge_mlir.transforms.kernel.use_tables import UseTables
 from ge_mlir.transforms.kernel.use_wide import UseWide
 from ge_mlir.transforms.kernel.use_windows import UseWindows
 from ge_mlir.transforms.kernel.use_winograd import UseWinograd
@@ -33,6 +35,7 @@ class ChooseAlgorithms(Pipeline):
         UseBands(),
         UseNarrow(),
         UseWide(),
+        UseSliding(),
         UseMicrokernels(),
     )
 
@@ -46,6 +49,7 @@ class LowerKernels(Stage):
         FromAscend(),
         ChooseAlgorithms(),
         AfterChooseAlgorithms(),
+        UseTables(),
         PackWeights(),
         TileKernels(),
         Vectorize(),

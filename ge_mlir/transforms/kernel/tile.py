@@ -55,7 +55,7 @@ def _tile_contract(op: Contract) -> None:
         rows = op.patches.count if is_by_patches else op.product.row_count
         op.tile = _best_tile(target, rows, op.product.panel_count)
         op.prefetch = not is_by_patches and _is_bound_by_memory(op.product, target)
-    if not (op.depth_block or is_by_patches):
+    if op.has_passes and not op.depth_block:
         op.depth_block = best_depth_block(target, op.microkernel)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ge_mlir.core.hardware.targets import Microkernel, Target
 from ge_mlir.core.types import dims
 from ge_mlir.dialects.kernel.ops import Contract, Loops
-from ge_mlir.dialects.kernel.ops.products import is_exactly
+from ge_mlir.dialects.kernel.ops.products import is_exactly, plain_types
 from ge_mlir.dialects.kernel.packings import Panels
 from ge_mlir.dialects.kernel.product import Product
 from ge_mlir.transforms.kernel.base import AlgorithmPass, as_contract, lone_product, weight_panels
@@ -37,6 +37,13 @@ def _suits(microkernel: Microkernel, product: Product, weight: Panels, target: T
     )
 
 
+def fastest_microkernel(op: Loops, product: Product) -> Microkernel | None:
+    """Of those that read the right operand as a packed weight."""
+    target, weight = op.function.target, weight_panels(op, product)
+    suited = (m for m in target.microkernels if weight and _suits(m, product, weight, target))
+    return next(suited, None)
+
+
 @dataclass(frozen=True)
 class UseMicrokernels(AlgorithmPass):
     """Makes a direct `kernel.contract` of a product, unless it is better as dot products."""
@@ -47,10 +54,7 @@ class UseMicrokernels(AlgorithmPass):
     def replacement(self, op: Loops) -> Contract | None:
         if (product := lone_product(op)) is None:
             return None
-        target, weight = op.function.target, weight_panels(op, product)
-        suited = [m for m in target.microkernels if weight and _suits(m, product, weight, target)]
-        if _is_dot_products(product, is_packed=bool(suited)):
+        fastest = fastest_microkernel(op, product)
+        if _is_dot_products(product, is_packed=fastest is not None):
             return None
-        return (
-            as_contract(op, product, types=suited[0].types) if suited else as_contract(op, product)
-        )
+        return as_contract(op, product, types=fastest.types if fastest else plain_types(product))

@@ -24,4 +24,6 @@ class UseWindows(AlgorithmPass):
         overlap = _MIN_OVERLAP if sliding.held is sliding.pixel else _MIN_OVERLAP_OF_BYTES
         if sliding.taps < overlap * sliding.down.stride * sliding.across.stride:
             return None
-        return Window.assemble([op.buffers], {"stage": op.stage})
+        suited = filter(sliding.fits_words, op.function.target.microkernels)
+        types = next((microkernel.types for microkernel in suited), ())
+        return Window.assemble([op.buffers], {"stage": op.stage, "types": types})

@@ -27,7 +27,7 @@ def _by_column(parameter: Array, axis: int) -> Array | None:
     return parameter.reshape(-1) if parameter.size == 1 or is_by_column else None
 
 
-def _bias_in_steps(bias: Value | None, scale: Array, room: int) -> Array | None:
+def _bias_in_steps(bias: Value, scale: Array, room: Array) -> Array | None:
     """The i32 bias that a quantiser has made this one from, if there is one within `room`."""
     if (array := constant_array(bias)) is None:
         return None
@@ -41,6 +41,15 @@ def _bias_in_steps(bias: Value | None, scale: Array, room: int) -> Array | None:
 def _largest_step(x: Dequantized) -> int:
     low, high = x.steps.type.dtype.limits
     return int(np.maximum(high - x.zero, x.zero - low).max(initial=0))
+
+
+def _room_for_bias(x: Dequantized, w: Dequantized, axis: int, largest: int) -> Array:
+    """In each column. Quantisers give a column of tiny weights a bias at the very end of i32."""
+    if (steps := constant_array(w.steps)) is None:
+        return np.asarray(_LARGEST_SUM - largest)
+    others = tuple(np.delete(np.arange(steps.ndim), axis))
+    magnitudes = abs(steps - w.zero.astype(np.int16)).sum(others, np.int64)
+    return np.asarray(_LARGEST_SUM - magnitudes * _largest_step(x))
 
 
 @pattern(ops.Conv2D, ops.BatchMatMulV2)
@@ -71,7 +80,9 @@ def quantize_product(op: ops.Conv2D | ops.BatchMatMulV2, b: Rewriter) -> Value |
     is_grouped = isinstance(op, ops.Conv2D) and op.groups > 1
     zero = b.constant(w_zero.reshape(column))
     sums = product_with_zero(b, multiply, w.steps, zero, None if is_grouped else axis)
-    bias = _bias_in_steps(op.bias, scale, _LARGEST_SUM - largest)
+    bias = None
+    if op.bias is not None:
+        bias = _bias_in_steps(op.bias, scale, _room_for_bias(x, w, axis, largest))
     if bias is not None:
         sums = b(ops.Add, sums, bias.reshape(column))
     y = b(ops.AscendDequant, sums, scale.reshape(column))

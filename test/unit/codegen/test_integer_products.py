@@ -77,6 +77,27 @@ def test_a_depthwise_convolution(size):
     assert_native_matches(lambda b, x: b(ops.DepthwiseConv2D, x, w, pads=[1] * 4, offset_x=255), x)
 
 
+@pytest.mark.parametrize("target", ["avx512_vnni", "neon_dot"])
+@pytest.mark.parametrize(
+    ("dtype", "offset", "image", "window", "attributes"),
+    [
+        (U8, 255, (9, 7), (3, 3), {"pads": [1, 1, 1, 1]}),
+        (I8, -128, (11, 12), (5, 5), {"pads": [2, 0, 1, 7], "strides": [1, 1, 2, 2]}),
+        (I8, 127, (3, 300), (2, 9), {"pads": [0, 3, 6, 1], "dilations": [1, 1, 2, 1]}),
+        (U8, 0, (6, 6), (4, 4), {}),
+    ],
+)
+def test_neighbouring_taps_share_a_word(target, dtype, offset, image, window, attributes):
+    x, w = steps(dtype, 2, 21, *image), steps(I8, *window, 21, 1)
+    x[0, 1], x[0, 2], w[:, :, 1:3] = *np.iinfo(dtype).min + np.array([0, 255]), -128
+    model = assert_native_matches(
+        lambda b, x: b(ops.DepthwiseConv2D, x, w, offset_x=offset, **attributes),
+        x,
+        kernel_target=target,
+    )
+    assert types_in(model) == {LAYOUTS[target]}
+
+
 @pytest.mark.parametrize(("dtype", "offset"), [(DType.I8, -7), (DType.U8, 130)])
 def test_rounding_to_bytes_keeps_ties_and_saturates(dtype, offset):
     sums = np.concatenate([np.arange(-600, 600), [-(2**31), 2**31 - 1]]).astype(np.int32)

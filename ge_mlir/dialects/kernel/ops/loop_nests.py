@@ -5,17 +5,19 @@ from itertools import pairwise
 
 from xdsl.ir import BlockArgument
 
+from ge_mlir.core.hardware.targets import Microkernel
 from ge_mlir.core.types.dims import Dim
 from ge_mlir.dialects.ascend.formula import Axis, Contraction
 from ge_mlir.dialects.ascend.rules import require
 from ge_mlir.dialects.kernel.base import StageOp, kernel_op
 from ge_mlir.dialects.kernel.formula_text import AXES, AXIS
 from ge_mlir.dialects.kernel.nest import Nest, Stash
+from ge_mlir.dialects.kernel.product import microkernel_of
 from ge_mlir.dialects.kernel.scratch import MAX_BAND_WIDTH, MAX_WINDOW_RUN
 from ge_mlir.dialects.kernel.stage import Stage
 from ge_mlir.dialects.kernel.window import Sliding
 from ge_mlir.dialects.support.fields import Attr
-from ge_mlir.dialects.support.kinds import BOOL, INT, ListOf
+from ge_mlir.dialects.support.kinds import BOOL, DTYPE, INT, ListOf
 
 
 def row_of(stage: Stage) -> list[Axis]:
@@ -125,8 +127,12 @@ class Window(StageOp):
     A work item slides down a band of one block of channels. The rows under the window are kept in
     a ring in scratch memory, padded, so that no tap needs a test. `run` neighbouring results are
     summed at once and share their loads. The image's height is cut into `bands`.
+
+    With `types`, whole numbers are summed by the instruction of that microkernel, which takes
+    several neighbouring taps at once. The formula's sum must be exact in f32, so it stays the same.
     """
 
+    types = Attr(ListOf(DTYPE), ())
     run = Attr(INT, 0)
     bands = Attr(INT, 0)
 
@@ -141,9 +147,16 @@ class Window(StageOp):
         assert sliding is not None
         return sliding
 
+    @property
+    def microkernel(self) -> Microkernel | None:
+        return microkernel_of(self.function.target, self.types) if self.types else None
+
     def check(self) -> None:
         super().check()
         sliding = self.sliding
+        if microkernel := self.microkernel:
+            message = "its types need an exact sum of products of bytes, and no dilation across"
+            require(sliding.fits_words(microkernel), message, "leave types out")
         require(0 <= self.run <= MAX_WINDOW_RUN, f"its run must be from 1 to {MAX_WINDOW_RUN}")
         height = sliding.down.place.extent
         fits = not self.bands or (isinstance(height, int) and 0 < self.bands <= height)

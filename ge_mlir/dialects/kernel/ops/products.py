@@ -18,8 +18,9 @@ from ge_mlir.dialects.kernel import scratch
 from ge_mlir.dialects.kernel.base import KernelOp, StageOp, kernel_op
 from ge_mlir.dialects.kernel.formula_printer import format_axes
 from ge_mlir.dialects.kernel.formula_text import AXES, AXIS
+from ge_mlir.dialects.kernel.overlap import Overlap
 from ge_mlir.dialects.kernel.packings import Bands, Packing, Panels, Shifted, Terms
-from ge_mlir.dialects.kernel.product import Product, Tile, contractions_of, row_axes
+from ge_mlir.dialects.kernel.product import Product, Tile, contractions_of, microkernel_of, row_axes
 from ge_mlir.dialects.kernel.ranges import shift_into
 from ge_mlir.dialects.kernel.stage import Element, Load
 from ge_mlir.dialects.kernel.types import PackedType
@@ -74,11 +75,12 @@ class Contract(StageOp):
     Integers are summed exactly. A left operand that the microkernel's type holds only after a
     shift, such as an i8 for VNNI's u8, is shifted, and the packing has what takes that off again.
 
-    The `algorithm` is `direct`; `banded`, which merges narrow groups into whole panels; or
+    The `algorithm` is `direct`; `sliding`, in which the rows of a line share one copy of their
+    pixels for all the taps along it; `banded`, which merges narrow groups into whole panels; or
     `winograd_2` or `winograd_4`, for a 3 x 3 convolution in patches of 2 x 2 or 4 x 4 results.
     """
 
-    algorithm = Attr(Keyword("direct", "banded", *METHODS))
+    algorithm = Attr(Keyword("direct", "sliding", "banded", *METHODS))
     types = Attr(ListOf(DTYPE))
     rows = Attr(AXES, ())
     channel = Attr(AXIS)
@@ -93,7 +95,7 @@ class Contract(StageOp):
         settings = {
             "its packing": self.is_packed or not self.needs_packing,
             "tile": self.tile,
-            "depth_block": self.depth_block or self.algorithm in METHODS,
+            "depth_block": self.depth_block or not self.has_passes,
             "right_vector": self.right_vector or self.is_packed,
         }
         return [name for name, setting in settings.items() if not setting]
@@ -104,7 +106,8 @@ class Contract(StageOp):
         folds = contractions_of(self.stage)
         kinds = "a contract of f32, or of integers of at most 16 bits in i32"
         require(len(folds) == 1, f"its formula must have one reduction: {kinds}")
-        return Product.of(self.stage, folds[0], self.axes(self.rows), self.axis(self.channel))
+        product = Product.of(self.stage, folds[0], self.axes(self.rows), self.axis(self.channel))
+        return product.with_last_tap_first() if self.algorithm == "sliding" else product
 
     @property
     def product(self) -> Product:
@@ -125,13 +128,30 @@ class Contract(StageOp):
         return patches
 
     @property
+    def overlap(self) -> Overlap:
+        overlap = Overlap.of(self.product)
+        message = "sliding needs a last tap along the rows at stride 1, which fits scratch memory"
+        require(overlap and overlap.suits(self.microkernel), message)
+        assert overlap is not None
+        return overlap
+
+    @property
+    def has_passes(self) -> bool:
+        """Whether its algorithm can take the depth in several."""
+        return self.algorithm in ("direct", "banded")
+
+    @property
+    def deepest_pass(self) -> int:
+        return self.depth_block if self.has_passes else dims.evaluate(self.product.depth_count, {})
+
+    @property
+    def most_rows(self) -> int:
+        """In a block."""
+        return scratch.MAX_ROWS - (self.overlap.halo if self.algorithm == "sliding" else 0)
+
+    @property
     def microkernel(self) -> Microkernel:
-        target = self.function.target
-        if (found := target.microkernel(self.types)) is None:
-            known = ", ".join(dims.format_shape(kernel.types) for kernel in target.microkernels)
-            message = f"{target.name} has no microkernel for {dims.format_shape(self.types)}"
-            raise GeError(message, f"it has {known}")
-        return found
+        return microkernel_of(self.function.target, self.types)
 
     @property
     def register_tile(self) -> Tile:
@@ -162,7 +182,7 @@ class Contract(StageOp):
         panels = Panels.of(product, microkernel.depth_step) if sole_weight(self, product) else None
         if panels is None or panels.dtype is not microkernel.packed:
             return None
-        if self.algorithm == "direct":
+        if self.algorithm in ("direct", "sliding"):
             return Shifted(panels, self.left_shift) if self.left_shift else panels
         return Bands(panels) if self.algorithm == "banded" else Terms(self.patches.method, panels)
 
@@ -215,6 +235,7 @@ class Contract(StageOp):
         require(is_exact, f"its left operand is not {microkernel.operand}")
         has_gaps = self.algorithm == "banded"
         require(not has_gaps or microkernel.depth_step == 1, "banded needs a left operand of f32")
+        require(self.algorithm != "sliding" or self.overlap, "its rows do not overlap")
         if self.needs_packing:
             message = f"it needs a weight of {microkernel.packed} that only this product reads"
             plain = dims.format_shape(plain_types(product))
@@ -232,7 +253,7 @@ class Contract(StageOp):
         require(tile.rows <= most, f"its tile has {tile.rows} rows, but {message}")
 
     def _check_depth_block(self) -> None:
-        require(self.algorithm not in METHODS, "Winograd's method takes its depth in one pass")
+        require(self.has_passes, f"{self.algorithm} takes its depth in one pass")
         step = self.microkernel.depth_step
         deepest = scratch.MAX_DEPTH * step
         fits = self.depth_block % LANES == 0 and 0 < self.depth_block <= deepest
@@ -253,9 +274,9 @@ class Contract(StageOp):
         if self.algorithm in METHODS:
             fits = rows <= scratch.MAX_PATCHES and columns <= scratch.MAX_PATCH_COLUMNS
         else:
-            require(self.depth_block, "it needs a depth_block before its blocks")
-            is_one_pass = self.product.is_one_pass(self.depth_block)
-            fits = rows <= scratch.MAX_ROWS and (is_one_pass or rows * columns <= scratch.SUMS_ROOM)
+            require(self.deepest_pass, "it needs a depth_block before its blocks")
+            is_one_pass = self.product.is_one_pass(self.deepest_pass)
+            fits = rows <= self.most_rows and (is_one_pass or rows * columns <= scratch.SUMS_ROOM)
         message = f"a block of {rows} by {columns} would overrun the scratch memory"
         require(fits, message, "cut it into more blocks, or leave blocks out")
 

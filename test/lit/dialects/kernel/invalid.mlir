@@ -620,3 +620,30 @@ kernel.func @k for avx2 {weights = [1]} (%x: !exe.buffer<[8, 32], f32>, %w: !exe
     %y[%i, %j] = add(%t, %x[%i, %g])
   } {algorithm = direct, types = [f32, f32, f32], rows = [%i], channel = %k}
 }
+
+// -----
+
+exe.kernel @k on vector (%x: !ascend.tensor<[32], i8>) {
+  %y = ascend.Neg(%x) : !ascend.tensor<[32], i8>
+  ascend.Yield(%y)
+}
+kernel.func @k for avx2 (%x: !exe.buffer<[32], i8>, %y: !exe.buffer<[32], i8>) {
+  // expected-error @+1 {{a table's value must be made of its key and constants alone}}
+  kernel.loops (%i: 32) {
+    %t = %x[%i]
+    %y[%i] = tabled(add(%t, %x[0]), %t)
+  }
+}
+
+// -----
+
+exe.kernel @k on cube (%x: !ascend.tensor<[60, 80], f32>, %w: !ascend.tensor<[80, 32], f32>) {
+  %y = ascend.BatchMatMulV2(%x, %w) : !ascend.tensor<[60, 32], f32>
+  ascend.Yield(%y)
+}
+kernel.func @k for avx2 {weights = [1]} (%x: !exe.buffer<[60, 80], f32>, %w: !exe.buffer<[80, 32], f32>, %y: !exe.buffer<[60, 32], f32>) {
+  // expected-error @+1 {{sliding needs a last tap along the rows at stride 1}}
+  kernel.contract (%i: 60, %j: 32) over (%k: 80) {
+    %y[%i, %j] = contract(%x[%i, %k], %w[%k, %j]) over [%k] column %j
+  } {algorithm = sliding, types = [f32, f32, f32], rows = [%i], channel = %k}
+}

@@ -84,3 +84,17 @@ ascend.Graph (%x: !ascend.tensor<[3, 2], i8>, %scale: !ascend.tensor<[], f32>) {
   %1 = ascend.Mul(%scale, %0) : !ascend.tensor<[3, 2], f32>
   ascend.NetOutput(%1)
 }
+
+// -----
+
+// A column of tiny weights has room for a bias that is near the end of i32.
+// CHECK-LABEL: ascend.Graph
+// CHECK: ascend.Const {value = [2147467264, 8]} : !ascend.tensor<[2, 1, 1], i32>
+ascend.Graph (%x: !ascend.tensor<[1, 1, 4, 4], u8>) {
+  %0 = ascend.AscendAntiQuant(%x) {scale = 0.5, offset = 0.0} : !ascend.tensor<[1, 1, 4, 4], f32>
+  %w = ascend.Const {value = [1, 127]} : !ascend.tensor<[2, 1, 1, 1], i8>
+  %1 = ascend.AscendAntiQuant(%w) {scale = 0.25, offset = 0.0} : !ascend.tensor<[2, 1, 1, 1], f32>
+  %bias = ascend.Const {value = [268433408.0, 1.0]} : !ascend.tensor<[2], f32>
+  %2 = ascend.Conv2D(%0, %1, %bias) : !ascend.tensor<[1, 2, 4, 4], f32>
+  ascend.NetOutput(%2)
+}
