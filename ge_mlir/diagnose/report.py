@@ -167,7 +167,7 @@ def report(
         options,
         inputs=inputs,
         data=data,
-        images=ImageSteps.parse(**(images or {})),
+        images=ImageSteps.of(images),
         seed=seed,
         tolerance=tolerance_for(tolerance, baseline),
         cann_version=cann_version,

@@ -51,6 +51,7 @@ def _opened(given: Any) -> tuple[Path | onnx.ModelProto, onnx.ModelProto]:
 
 
 def _warn_of_providers(providers: Sequence[Any] | None) -> None:
+    providers = [providers] if isinstance(providers, str) else providers
     names = (entry if isinstance(entry, str) else entry[0] for entry in providers or ())
     if others := [name for name in names if name != PROVIDER]:
         message = f"there is no provider {quote_names(others)}, so {PROVIDER!r} is used"
@@ -76,6 +77,9 @@ class InferenceSession:
         **keywords: Any,
     ) -> None:
         self._settings = settings = sess_options or SessionOptions()
+        if not isinstance(settings, SessionOptions):
+            hint = "take SessionOptions from this module, and give providers by keyword"
+            raise GeError(f"sess_options is {settings!r}", hint)
         _warn_of_providers(providers)
         for name, cure in _FILES_NOT_WRITTEN.items():
             if getattr(settings, name):
@@ -152,6 +156,8 @@ class InferenceSession:
         """The outputs that are named, or else all."""
         if run_options is not None and run_options.terminate:
             raise GeError("the run was stopped, as its options have terminate set")
+        if isinstance(output_names, str) or not isinstance(input_feed, Mapping):
+            raise GeError("run takes a list of the outputs' names, or None, and a dict of inputs")
         known = [output.name for output in self._outputs]
         if unknown := [name for name in output_names or () if name not in known]:
             hint = f"its outputs are {quote_names(known)}"

@@ -107,3 +107,7 @@ set_default_logger_verbosity = set_default_logger_severity
 
 def disable_telemetry_events() -> None:
     """There are none."""
+
+
+def preload_dlls(*libraries: object, **options: object) -> None:
+    """It loads CUDA's libraries, which no provider here needs."""

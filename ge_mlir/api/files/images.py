@@ -1,6 +1,6 @@
 """Image files as a model's input: the raw bytes that its AIPP takes, or normalised numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ge_mlir.core.errors import GeError
+from ge_mlir.core.errors import GeError, quote_names
 from ge_mlir.core.options.aipp import ImageFormat
 from ge_mlir.core.types.dims import Dim
 from ge_mlir.core.types.dtypes import Array
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 IMAGE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+_STEP_NAMES = ("resize", "mean", "scale", "channel_order")
 _MAX_SIDE = 1 << 14
 _VIDEO_BLACK = 16
 """The luma of black in video's narrow range. JPEG's full range starts at 0."""
@@ -52,6 +53,15 @@ class ImageSteps:
             raise GeError(f"the channel order {channel_order!r} is neither rgb nor bgr")
         whole = tuple(map(int, sizes))
         return ImageSteps(whole, _numbers("mean", mean), _numbers("scale", scale), order == "bgr")
+
+    @staticmethod
+    def of(images: Mapping[str, object] | None) -> "ImageSteps":
+        """From the keyword `images` of the Python interface."""
+        steps = {} if images is None else images
+        if not isinstance(steps, Mapping) or not set(steps) <= set(_STEP_NAMES):
+            hint = f"give a dict with any of {quote_names(_STEP_NAMES)}"
+            raise GeError(f"images={images!r} is not understood", hint)
+        return ImageSteps.parse(**steps)
 
     @property
     def normalises(self) -> bool:

@@ -45,7 +45,7 @@ def quantize(
         percentile=percentile,
         tolerance=tolerance,
         keep=[keep] if isinstance(keep, str) else keep,
-        images=ImageSteps.parse(**(images or {})),
+        images=ImageSteps.of(images),
         options=Options().updated(options),
     )
     return run_job(model, data, output, settings, lambda doing: None)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ge_mlir.api.files.data_set import blaming
 from ge_mlir.api.model.compiled import Progress
-from ge_mlir.core.errors import GeWarning, quote_names
+from ge_mlir.core.errors import GeError, GeWarning, quote_names
 from ge_mlir.core.types.dtypes import Array
 from ge_mlir.diagnose.quantizer.forms import Form
 from ge_mlir.diagnose.quantizer.layers import Layer
@@ -58,6 +58,8 @@ def calibrate(
             histogram.add(arrays[tensor])
         for layer, mean in means.items():
             mean.add(arrays[layer.x])
+    if not any(histograms[layer.x].real_values()[0].size for layer in layers):
+        raise GeError("the samples give no layer a finite value", "calibrate on real data")
     if idle := [x.name for x in layers if not histograms[x.x].real_values()[0].any()]:
         message = f"the samples give {quote_names(idle, limit=3)} only zeros, and so no range"
         warnings.warn(f"{message}; calibrate on real data", GeWarning, stacklevel=4)

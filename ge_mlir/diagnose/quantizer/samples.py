@@ -20,6 +20,8 @@ class Samples:
         self, data: PathLike | Sequence[Inputs], source: Source, images: ImageSteps
     ) -> None:
         self._source = source
+        if isinstance(data, Iterator):  # there are several passes
+            data = list(data)
         self._batches: DataSet | list[Batch]
         if isinstance(data, str | os.PathLike):
             self._batches = DataSet(data, source.module, images)
@@ -29,7 +31,7 @@ class Samples:
             self.count = len(data)
         else:
             hint = "give a folder of samples, or a list with the inputs of each run"
-            raise GeError("there is no data to calibrate on", hint)
+            raise GeError(f"there are no samples in this {type(data).__name__}", hint)
 
     def __getitem__(self, number: int) -> tuple[str, list[Array]]:
         return self._taken(self._batches[number])

@@ -31,6 +31,8 @@ class Settings:
         ):
             if given not in known:
                 raise GeError(f"the {what} {given!r} is not one of {quote_names(known)}")
+        if not (isinstance(self.keep, Collection) and all(isinstance(n, str) for n in self.keep)):
+            raise GeError(f"keep={self.keep!r} is not a list of the layers' names")
         if not (isinstance(self.percentile, int | float) and 50 < self.percentile <= 100):
             raise GeError(f"the percentile {self.percentile!r} is not above 50 and at most 100")
         if not (isinstance(self.tolerance, int | float) and 0 <= self.tolerance < 1):

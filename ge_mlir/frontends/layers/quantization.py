@@ -13,14 +13,15 @@ from ge_mlir.dialects.ascend.ops.matmul import BYTES
 from ge_mlir.frontends.layers.terms import Term
 
 
-def require_usable(scale: Value) -> None:
+def require_usable(*scales: Value) -> None:
     """A scale that is computed as the model runs cannot be judged here."""
-    if (array := constant_array(scale)) is None:
-        return
-    wrong = array[(array == 0) | ~np.isfinite(array)]
-    if wrong.size:
-        message = f"a scale is {float(wrong[0])}, but must be finite and not zero"
-        raise GeError(message, "quantise the model again, on data that gives this tensor a range")
+    for array in map(constant_array, scales):
+        if array is None:
+            continue
+        wrong = array[(array == 0) | ~np.isfinite(array)]
+        if wrong.size:
+            hint = "quantise the model again, on data that gives this tensor a range"
+            raise GeError(f"a scale is {float(wrong[0])}, but must be finite and not zero", hint)
 
 
 def _number(value: Value | None) -> float | None:

@@ -115,6 +115,9 @@ def test_what_cannot_be_honoured_is_said(path, tmp_path):
     small.bind_ortvalue_output("y", adapter.OrtValue.ortvalue_from_numpy(X[:1].copy()))
     mistakes = {
         "no output 'z'": lambda: session.run(["z"], {"x": X}),
+        "a list of the outputs' names": lambda: session.run("y", {"x": X}),
+        "a dict of inputs": lambda: session.run(None, [X]),
+        "providers by keyword": lambda: adapter.InferenceSession(path, ["CPUExecutionProvider"]),
         "terminate": lambda: session.run(None, {"x": X}, adapter.RunOptions(terminate=True)),
         "output 'y': cannot put": lambda: session.run_with_iobinding(small),
         "no device 'cuda'": lambda: small.bind_output("y", "cuda"),

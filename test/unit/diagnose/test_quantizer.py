@@ -95,6 +95,26 @@ def test_the_demo_keeps_its_accuracy(form):
     assert accuracies[1] > accuracies[0] - 0.005
 
 
+def test_samples_may_come_from_a_generator():
+    samples = ([x] for x in images(2))
+    assert ge.quantize(network(), samples, "out.onnx", kernels="reference").samples == 2
+
+
+@pytest.mark.parametrize(
+    ("samples", "keywords", "message"),
+    [
+        ([], {}, "no samples"),
+        ([images(1)[0] * np.nan], {}, "no layer a finite value"),
+        (images(1), {"keep": [1]}, "not a list of the layers' names"),
+        (images(1), {"images": {"size": 8}}, "give a dict with any of 'resize'"),
+    ],
+)
+def test_wrong_arguments(samples, keywords, message, tmp_path):
+    with pytest.raises(ge.GeError, match=message):
+        quantized(network(), samples, **keywords)
+    assert not (tmp_path / "out.onnx").exists()
+
+
 def fragile_chain():
     """The operand of 'fc2' has one huge channel, which drowns the others but has no weight."""
     weights = {f"w{number}": normal(16, 16, seed=number) / 4 for number in range(4)}

@@ -34,9 +34,7 @@ def window_of(node: Node) -> Window:
 @converts("Conv")
 def conv(node: Node, b: Builder) -> Value:
     window, groups = window_of(node), node.get("group", 1)
-    return convolution.conv(
-        b, node[0], node[1], node.optional(2), window, groups, offset_of(node[0])
-    )
+    return convolution.conv(b, node[0], node[1], node.optional(2), window, groups, offset_of(node))
 
 
 @converts("ConvTranspose")
@@ -46,7 +44,7 @@ def conv_transpose(node: Node, b: Builder) -> Value:
         window = Window(window.strides, window.dilations, mode="SAME_LOWER")
     extra, groups = node.get("output_padding", ()), node.get("group", 1)
     x, filter = node[0], node[1]
-    if (offset_x := offset_of(x)) is not None:
+    if (offset_x := offset_of(node)) is not None:
         x, filter = b(ops.Sub, b.cast(x, DType.I32), offset_x), b.cast(filter, DType.I32)
     return convolution.conv_transpose(b, x, filter, node.optional(2), window, groups, extra, size)
 

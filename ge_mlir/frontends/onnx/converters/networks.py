@@ -18,7 +18,7 @@ from ge_mlir.frontends.onnx.reader import dtype_of
 
 @converts("MatMul")
 def matmul(node: Node, b: Builder) -> Value:
-    return products.matmul(b, node[0], node[1], offset_of(node[0]))
+    return products.matmul(b, node[0], node[1], offset_of(node))
 
 
 @converts("Gemm")
@@ -31,7 +31,7 @@ def gemm(node: Node, b: Builder) -> Value:
 
     added = [0] * (node[0].type.rank == 1)
     flags = {"adj_x1": not added and node.get("transA", 0), "adj_x2": node.get("transB", 0)}
-    flags["offset_x"] = offset_of(node[0])
+    flags["offset_x"] = offset_of(node)
     left, right = b.unsqueeze(node[0], added), node[1]
     dtype = node[0].type.dtype if flags["offset_x"] is None else DType.I32
     alpha, beta = node.get("alpha", 1.0), node.get("beta", 1.0)

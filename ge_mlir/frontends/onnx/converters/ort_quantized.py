@@ -37,6 +37,7 @@ class Quantized(NamedTuple):
 
 def real_product(b: Builder, x: Quantized, w: Quantized, bias: Value | None = None) -> Value:
     """In the scales' type. The sums are exact."""
+    quantization.require_usable(x.scale, w.scale)
     sums = standard(b, "MatMulInteger", [x.steps, w.steps, x.zero_point, w.zero_point])
     factor = Term(b, x.scale).widened() * Term(b, w.scale).widened()
     y = Term(b, sums).to(factor.dtype) * factor

@@ -3,13 +3,14 @@
 from functools import partial
 
 from ge_mlir.core.errors import unsupported
+from ge_mlir.core.types import dims
 from ge_mlir.core.types.dtypes import DType
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.folding import constant_scalar
 from ge_mlir.dialects.ascend.integer_products import product_with_zero, weight_sums
 from ge_mlir.dialects.ascend.ops.matmul import BYTES
 from ge_mlir.dialects.ascend.rules import normalize_axis, require
-from ge_mlir.frontends.layers import convolution, quantization
+from ge_mlir.frontends.layers import convolution, guards, quantization
 from ge_mlir.frontends.layers.tensors import along, pad
 from ge_mlir.frontends.layers.terms import Term, count_to
 from ge_mlir.frontends.layers.windows import Window
@@ -29,8 +30,25 @@ def _spread(b: Builder, given: Value | None, x: Value, axis: int, block: int = 0
     return along(Term(b, given), axis, x.type.rank).value if given.type.rank == 1 else given
 
 
+def _check_fit(b: Builder, given: Value | None, x: Value, axis: int, block: int) -> None:
+    """Broadcasting would take many a wrong scale or zero point, and even grow the result."""
+    if given is None or given.type.size == 1 or not (block or given.type.rank == 1):
+        return
+    require(block >= 0, f"its block_size is {block}")
+    axis, shape = normalize_axis(axis, x.type.rank), list(x.type.shape)
+    shape[axis] = dims.ceildiv(shape[axis], block or 1)
+    expected = shape if block else [shape[axis]]
+    fitting = f"a scale or zero point for {x.type.describe()} must be {dims.format_shape(expected)}"
+    require(given.type.rank == len(expected), fitting)
+    for sizes in zip(given.type.shape, expected):
+        guards.sizes_equal(b, *sizes, fitting)
+
+
 def _parameters(node: Node, b: Builder, x: Value) -> tuple[Value, Value | None]:
-    spread = partial(_spread, b, x=x, axis=node.get("axis", 1), block=node.get("block_size", 0))
+    axis, block = node.get("axis", 1), node.get("block_size", 0)
+    for position in (1, 2):
+        _check_fit(b, node.widened(position), x, axis, block)
+    spread = partial(_spread, b, x=x, axis=axis, block=block)
     return spread(node.widened(1)) or node[1], spread(node.widened(2))
 
 
@@ -134,8 +152,7 @@ def conv_integer(node: Node, b: Builder) -> Value:
 
 
 def _requantized(node: Node, b: Builder, total: Value, x_axis: int, w_axis: int) -> Value:
-    for position in (1, 4, 6):
-        quantization.require_usable(node[position])
+    quantization.require_usable(node[1], node[4], node[6])
     x_scale, w_scale, y_scale = (
         Term(b, _spread(b, node[position], total, axis) or node[position]).widened()
         for position, axis in ((1, x_axis), (4, w_axis), (6, x_axis))

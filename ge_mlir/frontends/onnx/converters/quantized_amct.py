@@ -4,7 +4,7 @@
 and `AscendDequant` follows. The product does not state its `offset_x`: that is the quantiser's.
 """
 
-from ge_mlir.core.errors import unsupported
+from ge_mlir.core.errors import GeError, unsupported
 from ge_mlir.core.types.dtypes import DType
 from ge_mlir.dialects.ascend import AscendOp, Builder, Value, ops
 from ge_mlir.dialects.ascend.rules import require
@@ -13,10 +13,17 @@ from ge_mlir.frontends.layers.layouts import per_channel
 from ge_mlir.frontends.onnx.node import Node, converts
 
 
-def offset_of(x: Value) -> int | None:
-    """The `offset_x` of a standard product that reads `x`. None unless that is int8."""
-    if x.type.dtype is not DType.I8:
+def offset_of(node: Node) -> int | None:
+    """The `offset_x` of a standard product. None unless that is of int8."""
+    if node[0].type.dtype is not DType.I8:
         return None
+    if offset := _offset_in(node[1]):
+        message = f"its second operand has the offset {offset}, and only the first may have one"
+        raise GeError(message, "quantise that operand symmetrically")
+    return _offset_in(node[0])
+
+
+def _offset_in(x: Value) -> int:
     source = x.owner
     while isinstance(source, AscendOp) and source.operands and source.y.type.dtype is DType.I8:
         if isinstance(source, ops.AscendQuant):

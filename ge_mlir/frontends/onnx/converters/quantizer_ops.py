@@ -9,7 +9,7 @@ from functools import partial
 from ge_mlir.core.types.dtypes import DType
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.frontends.layers.layouts import channels_first
-from ge_mlir.frontends.layers.quantization import dequantize, quantize
+from ge_mlir.frontends.layers.quantization import dequantize, quantize, require_usable
 from ge_mlir.frontends.layers.terms import Term
 from ge_mlir.frontends.onnx.converters.quantized import integer_matmul
 from ge_mlir.frontends.onnx.node import Node, converts
@@ -54,6 +54,7 @@ def gemm(node: Node, b: Builder) -> Value:
         b.transpose(node[position], [1, 0]) if node.get(flag, 0) else node[position]
         for position, flag in ((0, "transA"), (3, "transB"))
     )
+    require_usable(node[1], node[4])
     total = integer_matmul(b, x, w, node.optional(2), node.optional(5))
     if (bias := node.optional(6)) is not None:
         total = b(ops.Add, total, bias)

@@ -73,9 +73,32 @@ def test_the_offset_of_an_antiquant_is_added(tmp_path):
 
 @pytest.mark.parametrize("scale", [0, np.inf, np.nan])
 @pytest.mark.parametrize(
-    "op", ["y = DequantizeLinear(q, s)", "r = QuantizeLinear(x, s) y = Cast<to = 1>(r)"]
+    "op",
+    [
+        "y = DequantizeLinear(q, s)",
+        "r = QuantizeLinear(x, s) y = Cast<to = 1>(r)",
+        "y = com.microsoft.DynamicQuantizeMatMul(x, q, s)",
+        "y = com.microsoft.QGemm(q, s, q, q, s, q)",
+    ],
 )
 def test_a_useless_scale_is_refused(tmp_path, op, scale):
     text = f"g (float[9] x) => (float[9] y) {{ q = Cast<to = 3>(x) {op} }}"
     with pytest.raises(ge.GeError, match="must be finite and not zero"):
         run(tmp_path, text, normal(9), s=np.array(scale, np.float32))
+
+
+@pytest.mark.parametrize(("block", "shape"), [(0, (3,)), (4, (2, 3)), (4, (1, 2))])
+def test_scales_must_fit_the_axis(tmp_path, block, shape):
+    text = f"g (int8[2, n] x) => (float y) {{ y = DequantizeLinear<block_size = {block}>(x, s) }}"
+    with pytest.raises(ge.GeError, match="a scale or zero point for"):
+        run(tmp_path, text, weights(2, 8 if block else 1), s=np.ones(shape, np.float32))
+
+
+def test_an_offset_of_the_second_operand_is_refused(tmp_path):
+    text = """g (float[4, 4] x) => (float[4, 4] y) {
+        q = AscendQuant<scale = 10.0, offset = 3.0>(x)
+        sums = MatMul(q, q)
+        y = AscendDequant(sums, scale)
+    }"""
+    with pytest.raises(ge.GeError, match="second operand has the offset 3"):
+        run(tmp_path, text, normal(4, 4), scale=PACKED)
