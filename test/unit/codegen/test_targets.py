@@ -54,7 +54,8 @@ def test_rounding_to_bytes_saturates_as_it_narrows(processor, instruction):
     llvm.initialize_all_asmprinters()
     f = Function(VOID, [PTR])
     (home,) = f.parameters
-    home.store(Rounding(None, -3, DType.I8).as_bytes(home.load(Type("float", 16))))
+    floats = home.load(Type("float", 16))
+    home.store(Rounding(None, -3, DType.I8).as_bytes(floats, processor.features))
     f.finish()
     assert instruction in assembly(Unit.of(f, "rounding"), processor)
 

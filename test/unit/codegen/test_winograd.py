@@ -12,7 +12,7 @@ def patch_side(function, x, shapes=None):
     """The side of the patches in which the graph's one convolution gives its result."""
     steps = steps_of(kernel_module(graph_of(function, x, shapes=shapes)))
     (algorithm,) = (op.algorithm for op in steps if isinstance(op, Contract))
-    return {"direct": 1, "winograd_2": 2, "winograd_4": 4}[algorithm]
+    return {"direct": 1, "sliding": 1, "winograd_2": 2, "winograd_4": 4}[algorithm]
 
 
 def convolution(filter, **attributes):
