@@ -45,7 +45,7 @@ class Sums(NamedTuple):
 class BlockRows(NamedTuple):
     """The rows of a block, which is one of `blocks` nearly equal parts of `total`."""
 
-    count: Value
+    length: Value
     total: Dim
     blocks: int | None
     """None if only the run can tell."""
@@ -70,7 +70,7 @@ class RegisterTiles:
     def __init__(
         self, f: EntryBuilder, op: Contract, block: BlockRows, processor: Processor
     ) -> None:
-        self._f, rows = f, block.count
+        self._f, rows = f, block.length
         self._tile = tile = op.register_tile
         heights, has_gaps = block.tile_heights(tile.rows), op.algorithm == "banded"
         self._table = TileTable(op.microkernel, heights, _strip_widths(op), has_gaps, processor)
