@@ -16,7 +16,7 @@ from ge_mlir.codegen.emit.entry import Entry, EntryBuilder, Interval
 from ge_mlir.codegen.emit.im2col import DepthPass, LineCopier
 from ge_mlir.codegen.emit.register_tiles import BlockRows, RegisterTiles, Strip, Sums
 from ge_mlir.codegen.emit.scope import Body, Scope
-from ge_mlir.codegen.llvm.builder import Type, Value
+from ge_mlir.codegen.llvm.builder import Operand, Type, Value
 from ge_mlir.codegen.microkernels.product import word_of
 from ge_mlir.codegen.microkernels.transpose import transposer
 from ge_mlir.core.hardware.processor import Processor
@@ -118,20 +118,21 @@ class ProductBlock:
         )
         top = Scope.outermost(f, Nest([product.left]), product.channel)
         self._in_batch(top, lambda scope: copier.copy_rows(scope, self.rows, f.scratch))
-        if product.channel.extent % whole.microkernel.depth_step != 0:
-            self._clear_last_words(current)
+        self._clear_last_words(current, f.scratch, self.rows.length)
 
     def _words(self, depth: Value) -> Value:
         step = self.whole.microkernel.depth_step
         return (depth + (step - 1)) // step
 
-    def _clear_last_words(self, current: DepthPass) -> None:
+    def _clear_last_words(self, current: DepthPass, lines: Value, count: Operand) -> None:
         """The steps that fill up the last word of each line."""
         f, microkernel = self.f, self.whole.microkernel
+        if self.product.channel.extent % microkernel.depth_step == 0:
+            return
         stored = Type(primitives.stored_as(microkernel.operand))
         end = self._words(current.depth) * microkernel.depth_step
-        with f.loop(current.depth, end) as step, f.loop(0, self.rows.length) as row:
-            line = f.scratch.at("float", row * scratch.ROW_STRIDE)
+        with f.loop(current.depth, end) as step, f.loop(0, count) as row:
+            line = lines.at("float", row * scratch.ROW_STRIDE)
             line.at(stored.element, step).store(f.constant(0, stored))
 
     def _strip(self, current: DepthPass, number: Value) -> Strip:
@@ -178,10 +179,12 @@ class ProductBlock:
         return table.at("i32", number * LANES).load_constant(Type("i32", LANES))
 
     def _store_step(self, value: Value, home: Value, step: Value) -> None:
-        """One step of a panel's depth. Integers lie in pairs, of which the first comes first."""
+        """One step of a panel's depth. Values of 16 bits lie in pairs, the first one lowest."""
         if self.whole.microkernel.depth_step == 1:
             home.at("float", step * LANES).store(value)
             return
+        if value.type.element == "float":
+            value = value.convert("bitcast", "i32") >> 16
         words = home.at("i32", step // 2 * LANES)
         paired = (words.load(value.type) & 0xFFFF) | (value << 16)
         words.store(self.f.select((step % 2).equals(0), value, paired))
@@ -214,6 +217,7 @@ class ProductBlock:
                 column += first_column(product, scope) or 0
                 line = lines.at("float", number * scratch.ROW_STRIDE)
                 copier.copy(scope.at(product.column, column), line)
+            self._clear_last_words(current, lines, LANES)
             f.call_helper(transposer(scratch.ROW_STRIDE), lines, home, self._words(current.depth))
 
         top = Scope.outermost(f, Nest([right]), lane)

@@ -19,7 +19,6 @@ from ge_mlir.codegen.emit.scope import Scope
 from ge_mlir.codegen.llvm.builder import I1, Operand, Value
 from ge_mlir.core.hardware.processor import Processor
 from ge_mlir.core.hardware.targets import LANES
-from ge_mlir.core.types.dtypes import DType
 from ge_mlir.dialects.ascend.formula import constant
 from ge_mlir.dialects.kernel.nest import Nest
 from ge_mlir.dialects.kernel.ops import Contract
@@ -59,7 +58,8 @@ class _Block:
         self.tile_panels = f.constant(op.register_tile.panels)
         last_panel = f.minimum(strips.end * self.tile_panels, self.layout.panel_count)
         self.panels = Interval(strips.begin * self.tile_panels, last_panel)
-        self.pixel = load(self.plan.image, constant(0, DType.F32))
+        image = self.plan.image
+        self.pixel = load(image, constant(0, image.type.dtype)).widened()
         self.ranges = PatchRanges(f, self.method)
         self.is_direct = f.local_array(I1, MAX_PATCHES)
 

@@ -233,7 +233,7 @@ class Terms(Packing):
 
     @property
     def panels(self) -> Panels:
-        return replace(self.filter, batches=self.method.terms + TAPS**2, taps=())
+        return replace(self.filter, dtype=DType.F32, batches=self.method.terms + TAPS**2, taps=())
 
     @property
     def byte_size(self) -> int:

@@ -16,12 +16,14 @@ import numpy as np
 from ge_mlir.core.types import dims
 from ge_mlir.core.types.dims import Dim
 from ge_mlir.core.types.dtypes import Array, DType
-from ge_mlir.dialects.ascend.formula import Axis, Index
+from ge_mlir.dialects.ascend.formula import Axis, Cast, Index
 from ge_mlir.dialects.kernel.product import Product
 from ge_mlir.dialects.kernel.scratch import MAX_DEPTH
 from ge_mlir.dialects.kernel.stage import Element, Load
 
 TAPS = 3
+DTYPES = (DType.F32, DType.BF16)
+"""Of pixels and filters. The terms are always f32."""
 
 
 @dataclass(frozen=True)
@@ -69,9 +71,11 @@ class Patches:
 
     @staticmethod
     def of(product: Product, method: ToomCook) -> Patches | None:
-        """None unless the product is a 3 x 3 convolution in f32, of one group and stride 1."""
+        """None unless the product is a 3 x 3 convolution of floats, of one group and stride 1."""
         pixel, channels = product.left, product.channel.extent
-        if not (isinstance(pixel, Load) and pixel.is_zero_padded and pixel.dtype is DType.F32):
+        if isinstance(pixel, Cast):
+            (pixel,) = pixel.args
+        if not (isinstance(pixel, Load) and pixel.is_zero_padded and pixel.dtype in DTYPES):
             return None
         if product.batch_count != 1 or [tap.extent for tap in product.taps] != [TAPS, TAPS]:
             return None

@@ -46,13 +46,14 @@ def weight_panels(op: Loops, product: Product) -> Panels | None:
     return Panels.of(product) if sole_weight(op, product) else None
 
 
-def contract_attributes(product: Product, **choices: Any) -> dict[str, Any]:
+def contract_attributes(op: Loops, product: Product, **choices: Any) -> dict[str, Any]:
     roles = {"rows": names_of(product.rows), "channel": product.channel.name}
-    return {"algorithm": "direct", "types": plain_types(product), **roles, **choices}
+    types = plain_types(product, op.function.target)[0]
+    return {"algorithm": "direct", "types": types, **roles, **choices}
 
 
 def as_contract(op: Loops, product: Product, **choices: Any) -> Contract:
-    attributes = {"stage": op.stage, **contract_attributes(product, **choices)}
+    attributes = {"stage": op.stage, **contract_attributes(op, product, **choices)}
     return Contract.assemble([op.buffers], attributes)
 
 

@@ -7,7 +7,7 @@ from xdsl.ir import Block, Region
 from ge_mlir.core.hardware.targets import LANES
 from ge_mlir.core.types import dims
 from ge_mlir.core.types.dtypes import DType
-from ge_mlir.dialects.ascend.formula import Contraction, Index, Scalar, nodes, reductions_in
+from ge_mlir.dialects.ascend.formula import Cast, Contraction, Index, Scalar, nodes, reductions_in
 from ge_mlir.dialects.kernel.ops import Chain, Contract, Loops, Scratch
 from ge_mlir.dialects.kernel.product import Product, contractions_of, row_axes
 from ge_mlir.dialects.kernel.stage import Element, Stage, Substitution, load
@@ -54,12 +54,17 @@ class UseChains(AlgorithmPass):
 
         scores = _scores_in(whole.left, inner)
         weights = Substitution({scores: load(middle)}).scalar(whole.left)
-        last = replace(outer, args=(load(middle), whole.right))
+        left: Scalar = load(middle)
+        match weights:
+            case Cast(args=(Cast(dtype=DType.BF16, args=(exact,)),)) if exact.dtype is DType.F32:
+                # The second product rounds them, and so knows that it multiplies bf16.
+                weights, left = exact, left.to(DType.BF16).widened()
+        last = replace(outer, args=(left, whole.right))
         result = Substitution({outer: last}).scalar(stage.value)
 
         def contract(part: Stage, node: Contraction) -> Contract:
             product = replace(product_of(part, node), rows=whole.rows)
-            return Contract.of(part, buffers, **contract_attributes(product))
+            return Contract.of(part, buffers, **contract_attributes(op, product))
 
         links = [
             scratch,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ge_mlir.core.hardware.targets import Microkernel, Target
 from ge_mlir.core.types import dims
 from ge_mlir.dialects.kernel.ops import Contract, Loops
-from ge_mlir.dialects.kernel.ops.products import is_exactly, plain_types
+from ge_mlir.dialects.kernel.ops.products import is_exactly
 from ge_mlir.dialects.kernel.packings import Panels
 from ge_mlir.dialects.kernel.product import Product
 from ge_mlir.transforms.kernel.base import AlgorithmPass, as_contract, lone_product, weight_panels
@@ -57,4 +57,6 @@ class UseMicrokernels(AlgorithmPass):
         fastest = fastest_microkernel(op, product)
         if _is_dot_products(product, is_packed=fastest is not None):
             return None
-        return as_contract(op, product, types=fastest.types if fastest else plain_types(product))
+        return (
+            as_contract(op, product, types=fastest.types) if fastest else as_contract(op, product)
+        )

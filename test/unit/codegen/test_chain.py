@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
 from support.graphs import assert_close, assert_native_matches, graph_of, normal, reference
+from support.kernels import kernel_module, steps_of
 
 import ge_mlir as ge
 from ge_mlir.analysis.kernel_form import stages_of
 from ge_mlir.dialects.ascend import ops
+from ge_mlir.dialects.kernel.ops import Attention, Contract
 from ge_mlir.dialects.kernel.product import contractions_of
 
 
@@ -34,7 +37,7 @@ def grouped(heads, queries, keys, depth, dtype=np.float32):
     return [*(normal(*shape, dtype=dtype) for shape in shapes), mask]
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, bfloat16])
 @pytest.mark.parametrize("sizes", [(3, 37, 37, 20), (1, 1, 1, 1), (2, 3, 1, 8), (2, 1, 50, 64)])
 def test_masked_attention_with_grouped_heads(sizes, dtype, options):
     assert_native_matches(masked, *grouped(*sizes, dtype), **options)
@@ -82,7 +85,7 @@ def test_a_row_beyond_the_scratch_memory_names_a_cure_that_works():
 
     inputs, cure = (normal(2, 2), normal(1_000_000, 2)), "fuse_attention_kernel:off"
     with pytest.raises(ge.GeError, match=cure):
-        assert_native_matches(attention, *inputs)
+        assert_native_matches(attention, *inputs, shapes=[(2, 2), ("K", 2)])
     # Over a million terms, NumPy's own f32 product drifts too far to be the judge.
     wide = [array.astype(np.float64) for array in inputs]
     (exact,) = reference(graph_of(attention, *wide), wide)
@@ -99,3 +102,39 @@ def test_heads_that_are_interleaved_in_memory(options):
         return b.transpose(mixed, [0, 2, 1, 3])
 
     assert_native_matches(attention, *(normal(2, 19, 3, 32, seed=s) for s in range(3)), **options)
+
+
+@as_one_kernel
+def shifted(b, q, k, v, shift):
+    scores = b(ops.Add, b(ops.BatchMatMulV2, q, k, adj_x2=True), shift)
+    return b(ops.BatchMatMulV2, b(ops.SoftmaxV2, scores), v)
+
+
+def test_long_rows_take_an_online_softmax_that_hides_no_key(options):
+    q, k, v = normal(2, 30, 20), normal(2, 700, 20, seed=1), normal(2, 700, 24, seed=2)
+    shift = np.zeros((30, 700), np.float32)
+    shift[:, :300], shift[4] = -np.inf, -np.inf
+    q[0, 7, 1], v[1, 5, 3], v[1, 600, 4] = np.nan, np.inf, np.inf
+    (step,) = steps_of(kernel_module(graph_of(shifted, q, k, v, shift)))
+    assert isinstance(step, Attention)
+    assert_native_matches(shifted, q, k, v, shift, **options)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_bf16_pairs_at_an_odd_depth_meet_no_stale_nan(transposed):
+    def product(b, x, y):
+        return b(ops.BatchMatMulV2, x, y, adj_x2=transposed)
+
+    def operands(depth):
+        right = (21, depth) if transposed else (depth, 21)
+        return [normal(9, depth, dtype=bfloat16), normal(*right, dtype=bfloat16)]
+
+    stale = [np.full_like(array, np.nan) for array in operands(800)]
+    shapes, options = (
+        [(9, "K"), (21, "K") if transposed else ("K", 21)],
+        {"kernel_target": "avx512_bf16"},
+    )
+    steps = steps_of(kernel_module(graph_of(product, *stale, shapes=shapes), **options))
+    assert [str(op.types[0]) for op in steps if isinstance(op, Contract)] == ["bf16"]
+    more = [operands(depth) for depth in (1, 17, 32, 799)]
+    assert_native_matches(product, *stale, shapes=shapes, more=more, **options)

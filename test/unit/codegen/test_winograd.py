@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
 from support.graphs import assert_native_matches, graph_of, normal, reference
 from support.kernels import kernel_module, steps_of
 
@@ -32,6 +33,18 @@ def test_fixed_sizes(image, filters, pads, side, options):
     function = convolution(normal(filters, image[1], 3, 3), pads=pads)
     assert patch_side(function, normal(*image)) == side
     assert_native_matches(function, normal(*image), **options)
+
+
+def test_bf16_on_a_large_image(options):
+    filter, x = normal(64, 90, 3, 3, dtype=bfloat16), normal(1, 90, 37, 40, dtype=bfloat16)
+    x[0, 3, 10, 10], x[0, 0, 30, 2] = np.inf, 1e9
+
+    def function(b, x):
+        return b(ops.Conv2D, x, filter, pads=(1, 1, 1, 1))
+
+    assert patch_side(function, x) == 4
+    assert patch_side(function, x[..., :20, :20]) == 1
+    assert_native_matches(function, x, **options)
 
 
 def test_any_size(options):

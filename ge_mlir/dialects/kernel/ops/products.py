@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from xdsl.ir import BlockArgument, SSAValue
 
 from ge_mlir.core.errors import GeError
-from ge_mlir.core.hardware.targets import LANES, Microkernel
+from ge_mlir.core.hardware.targets import LANES, Microkernel, Target
 from ge_mlir.core.types import dims
 from ge_mlir.core.types.dims import Dim, ceildiv
 from ge_mlir.core.types.dtypes import DType
@@ -24,17 +24,23 @@ from ge_mlir.dialects.kernel.product import Product, Tile, contractions_of, micr
 from ge_mlir.dialects.kernel.ranges import shift_into
 from ge_mlir.dialects.kernel.stage import Element, Load
 from ge_mlir.dialects.kernel.types import PackedType
-from ge_mlir.dialects.kernel.winograd import METHODS, Patches
+from ge_mlir.dialects.kernel.winograd import DTYPES, METHODS, Patches
 from ge_mlir.dialects.support.fields import Attr
 from ge_mlir.dialects.support.kinds import BOOL, DTYPE, INT, INTS, Keyword, ListOf
 
 PLAIN_TYPES = (DType.F32, DType.F32, DType.F32)
 PLAIN_INTEGER_TYPES = (DType.I16, DType.I16, DType.I32)
-"""Of a product whose right operand is copied into panels as it runs."""
+BF16_TYPES = (DType.BF16, DType.BF16, DType.F32)
 
 
-def plain_types(product: Product) -> tuple[DType, DType, DType]:
-    return PLAIN_TYPES if product.node.dtype.is_float else PLAIN_INTEGER_TYPES
+def plain_types(product: Product, target: Target) -> list[tuple[DType, DType, DType]]:
+    """Those for a right operand that is copied into panels as it runs, the fastest first."""
+    if not product.node.dtype.is_float:
+        return [PLAIN_INTEGER_TYPES]
+    is_bf16 = all(is_exactly(factor, DType.BF16) for factor in (product.left, product.right))
+    return (
+        [BF16_TYPES, PLAIN_TYPES] if is_bf16 and target.microkernel(BF16_TYPES) else [PLAIN_TYPES]
+    )
 
 
 def is_exactly(value: Scalar, dtype: DType) -> bool:
@@ -163,7 +169,8 @@ class Contract(StageOp):
 
     @property
     def needs_packing(self) -> bool:
-        return self.algorithm != "direct" or self.types not in (PLAIN_TYPES, PLAIN_INTEGER_TYPES)
+        plain = plain_types(self.written_product, self.function.target)
+        return self.algorithm != "direct" or self.types not in plain
 
     @property
     def left_shift(self) -> int:
@@ -180,7 +187,8 @@ class Contract(StageOp):
         """The layout in which the algorithm wants the right operand, if that can be packed."""
         product, microkernel = self.written_product, self.microkernel
         panels = Panels.of(product, microkernel.depth_step) if sole_weight(self, product) else None
-        if panels is None or panels.dtype is not microkernel.packed:
+        packable = DTYPES if self.algorithm in METHODS else (microkernel.packed,)
+        if panels is None or panels.dtype not in packable:
             return None
         if self.algorithm in ("direct", "sliding"):
             return Shifted(panels, self.left_shift) if self.left_shift else panels
@@ -226,7 +234,7 @@ class Contract(StageOp):
         is_inside = group not in axes_in([*indices, *self.stage.target.position])
         require(is_inside, "only the factors of its product can use the group")
         if self.algorithm in METHODS:
-            require(self.patches and self.types == PLAIN_TYPES, "Winograd's method is for f32")
+            require(self.patches and self.types == PLAIN_TYPES, "Winograd's method multiplies f32")
 
     def _check_types(self) -> None:
         product, microkernel = self.product, self.microkernel
@@ -238,7 +246,7 @@ class Contract(StageOp):
         require(self.algorithm != "sliding" or self.overlap, "its rows do not overlap")
         if self.needs_packing:
             message = f"it needs a weight of {microkernel.packed} that only this product reads"
-            plain = dims.format_shape(plain_types(product))
+            plain = dims.format_shape(plain_types(product, self.function.target)[0])
             require(self.packing, message, f"use algorithm = direct, with types = {plain}")
 
     def _check_tile(self) -> None:
