@@ -628,9 +628,9 @@ exe.kernel @k on vector (%x: !ascend.tensor<[32], i8>) {
   ascend.Yield(%y)
 }
 kernel.func @k for avx2 (%x: !exe.buffer<[32], i8>, %y: !exe.buffer<[32], i8>) {
-  // expected-error @+1 {{a table's value must be made of its key and constants alone}}
   kernel.loops (%i: 32) {
     %t = %x[%i]
+    // expected-error @+1 {{a table's value must be made of its key and constants alone}}
     %y[%i] = tabled(add(%t, %x[0]), %t)
   }
 }

@@ -2,7 +2,7 @@
 // RUN:   -p ge-optimize,ge-lower,ge-kernels-from-ascend,ge-plan-routines | filecheck %s
 
 // Lines that lie side by side are scanned in vectors.
-// CHECK: kernel.scan add %input into %result {memory = scratch, share = 16000, axis = 0, width = 512}
+// CHECK: kernel.scan add %input into %result {memory = scratch, share = 16000, axis = 0, width = 2048}
 // CHECK: kernel.scan mul %input into %result {memory = scratch, share = 16000, axis = 1, width = 1}
 ascend.Graph (%x: !ascend.tensor<[N, 20], f32>) {
   %zero = ascend.Const {value = 0} : !ascend.tensor<[], i64>

@@ -3,8 +3,8 @@
 
 // One table stands for both quantisers of a SiLU.
 // CHECK-LABEL: kernel.loops (%i0: 64)
-// CHECK-NOT: tabled
-// CHECK: %result[%i0] = tabled({{.*}}, %t0)
+// CHECK-NOT: %t{{[0-9]+}} = {{.*}}tabled
+// CHECK: %result[%i0] = tabled(i8(rint(add(%t4, f32(-100.0)))), %t0)
 ascend.Graph (%x: !ascend.tensor<[64], i8>) {
   %0 = ascend.AscendAntiQuant(%x) {scale = 0.05, offset = 3.0} : !ascend.tensor<[64], f32>
   %1 = ascend.Sigmoid(%0) : !ascend.tensor<[64], f32>
