@@ -175,6 +175,7 @@ class _AnyRankModel(Model):
         warnings.warn(message, GeWarning, stacklevel=2)
 
 
+@rare_collections()
 def build(source: Any, keywords: Mapping[str, object], progress: Progress = _quiet) -> Model:
     options = Options().updated(keywords)
     ranks = source._open_ranks if isinstance(source, Graph) else None
@@ -252,6 +253,7 @@ def compile(
     return build(graph_or_path, options)
 
 
+@rare_collections()
 def load_model(path: PathLike, **options: object) -> Model:
     """Load a `.gem` file, or lowered text."""
     settings = Options().updated(options)

@@ -5,7 +5,15 @@ from functools import cached_property
 from typing import TypeVar
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ArrayAttr, FusedLoc, LocationAttr, ModuleOp, NoneAttr
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    FusedLoc,
+    LocationAttr,
+    ModuleOp,
+    NameLoc,
+    NoneAttr,
+    StringAttr,
+)
 from xdsl.ir import Attribute, Operation, SSAValue, TypeAttribute
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.utils.exceptions import DiagnosticException, ParseError
@@ -18,6 +26,7 @@ from ge_mlir.dialects.support.locations import position_at, with_span
 AttributeT = TypeVar("AttributeT", bound=Attribute)
 
 _SHAPED_TYPE = re.compile(r"![\w.]+<[^<>\n/]*>")
+_PLAIN_NAMES = re.compile(r'\["[ !#-\[\]-~]*"(?:, "[ !#-\[\]-~]*")*\]')
 _LOCATION_ALIAS = re.compile(r"^\s*?(#[\w$.-]+) *= *loc\(", re.MULTILINE)
 
 
@@ -27,6 +36,7 @@ class _Parser(Parser):
         self._text = text
         self._types: dict[str, TypeAttribute | None] = {}
         self._locations: dict[str, LocationAttr] = {}
+        self._names: dict[str, LocationAttr] = {}
         self._open_ops: list[Span[str]] = []
         """The names of the ops that are being parsed, the innermost last."""
         self._forward_uses: dict[str, Span[str]] = {}
@@ -106,8 +116,17 @@ class _Parser(Parser):
         if self.parse_optional_punctuation("<"):  # metadata, which names no node
             self.parse_attribute()
             self.parse_punctuation(">")
-        parts = self.parse_comma_separated_list(self.Delimiter.SQUARE, self._parse_location)
+        if match := _PLAIN_NAMES.match(self._text, self.pos):  # most of a large model's text
+            self._resume_from(match.end())
+            parts = [self._named(name) for name in match[0].split('"')[1::2]]
+        else:
+            parts = self.parse_comma_separated_list(self.Delimiter.SQUARE, self._parse_location)
         return FusedLoc(ArrayAttr(parts), NoneAttr())
+
+    def _named(self, name: str) -> LocationAttr:
+        if name not in self._names:
+            self._names[name] = NameLoc(StringAttr(name), NoneAttr())
+        return self._names[name]
 
 
 def parse_text(context: Context, text: str, name: str) -> ModuleOp:
