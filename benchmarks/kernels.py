@@ -12,6 +12,7 @@ import ge_mlir as ge
 from benchmarks import engines, zoo
 from ge_mlir.codegen.emit.access import VECTOR
 from ge_mlir.codegen.emit.vector_math import fma
+from ge_mlir.codegen.llvm.backlog import Backlog
 from ge_mlir.codegen.llvm.builder import PTR, VOID, Function, Unit
 from ge_mlir.codegen.llvm.cache import ObjectCache
 from ge_mlir.codegen.llvm.jit import Library
@@ -36,7 +37,8 @@ def peak_gflops() -> float:
     for place, total in zip(places[1:], sums):
         place.store(total.get())
     f.finish()
-    library = Library([unit := Unit.of(f, "peak")], processor, ObjectCache(Options().cache_dir))
+    unit = Unit.of(f, "peak")
+    library = Library([unit], processor, Backlog(ObjectCache(Options().cache_dir)))
     run, times = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(library.address(unit)), []
     for _ in range(50):
         start = time.perf_counter()

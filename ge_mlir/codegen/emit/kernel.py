@@ -1,6 +1,6 @@
 """A `kernel.func` as LLVM: one entry for each of its ops. They run one after the other."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from xdsl.ir import Operation
 
@@ -20,7 +20,7 @@ from ge_mlir.codegen.emit.wide import emit_wide
 from ge_mlir.codegen.emit.window import emit_window
 from ge_mlir.codegen.emit.winograd import emit_winograd
 from ge_mlir.codegen.llvm.builder import Unit
-from ge_mlir.codegen.llvm.closures import units_in
+from ge_mlir.codegen.llvm.closures import helpers_in, units_in
 from ge_mlir.core.errors import GeError, unsupported
 from ge_mlir.core.hardware.processor import Processor
 from ge_mlir.core.types.dtypes import DType
@@ -43,9 +43,17 @@ from ge_mlir.dialects.kernel.winograd import METHODS
 from ge_mlir.dialects.support.locations import blamed
 
 
-def emit_all(funcs: Iterable[Func], processor: Processor) -> dict[Operation, list[Entry]]:
-    """A model's kernels, which share what code they can."""
-    alone = {func: emit(func, processor) for func in funcs}
+def emit_all(
+    funcs: Iterable[Func],
+    processor: Processor,
+    on_helpers: Callable[[Iterable[Unit]], object] = lambda units: None,
+) -> dict[Operation, list[Entry]]:
+    """A model's kernels, which share what code they can. Sharing leaves the helpers as they are, so
+    `on_helpers` is given those at once."""
+    alone = {}
+    for func in funcs:
+        alone[func] = emit(func, processor)
+        on_helpers(unit for entry in alone[func] for unit in helpers_in(entry.closure))
     sharing = shared([entry for entries in alone.values() for entry in entries])
     return {func: [sharing[entry] for entry in entries] for func, entries in alone.items()}
 

@@ -45,3 +45,9 @@ def units_in(constant: Constant | None) -> Iterator[Unit]:
             for inner in constant.constants:
                 yield from units_in(inner)
             yield constant.unit
+
+
+def helpers_in(closure: Closure) -> Iterator[Unit]:
+    """The functions that it calls without a record, directly or through its parts."""
+    for inner in closure.constants:
+        yield from helpers_in(inner) if isinstance(inner, Closure) else units_in(inner)

@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ge_mlir.analysis.comparison import TOLERANCES, difference
 from ge_mlir.analysis.evaluate import evaluate
 from ge_mlir.codegen.emit.kernel import emit, units_of
+from ge_mlir.codegen.llvm.backlog import Backlog
 from ge_mlir.codegen.llvm.cache import ObjectCache
 from ge_mlir.codegen.llvm.jit import Library
 from ge_mlir.core.errors import GeError, Status
@@ -60,7 +61,8 @@ class KernelChecker:
         options, processor = self._options, host_processor(self._options.max_isa)
         loaded = LoadedKernel.of(kernel, func, emit(func, processor))
         bindings, inputs, expected = _trial(kernel, func)
-        library = Library(units_of(loaded.entries), processor, ObjectCache(options.cache_dir))
+        backlog = Backlog(ObjectCache(options.cache_dir))
+        library = Library(units_of(loaded.entries), processor, backlog)
         try:
             actual = _run_native(loaded, library, inputs, bindings, options.threads)
         except GeError as error:

@@ -11,7 +11,8 @@ import numpy as np
 
 from ge_mlir.codegen import dispatch
 from ge_mlir.codegen.dispatch import Pool
-from ge_mlir.codegen.llvm.cache import ObjectCache
+from ge_mlir.codegen.llvm.backlog import Backlog
+from ge_mlir.codegen.llvm.builder import Unit
 from ge_mlir.codegen.llvm.closures import Closure
 from ge_mlir.codegen.llvm.jit import Library
 from ge_mlir.core.hardware.processor import host_processor
@@ -30,17 +31,21 @@ class _Worker(NamedTuple):
     scratch: Array
 
 
+def _units() -> tuple[Unit, Unit, Unit, Unit]:
+    processor = host_processor()
+    runner, worker_loop = dispatch.list_runner(processor), dispatch.worker_loop(processor)
+    return runner, worker_loop, dispatch.copier(), dispatch.comparer()
+
+
 class Cores:
     """`count` cores, of which the thread that runs a task list is one.
 
     The others are workers, which live for as long as a loaded model employs them.
     """
 
-    def __init__(self, count: int, objects: ObjectCache) -> None:
-        processor = host_processor()
-        runner, worker_loop = dispatch.list_runner(processor), dispatch.worker_loop(processor)
-        copier, comparer = dispatch.copier(), dispatch.comparer()
-        self._library = Library([runner, worker_loop, copier, comparer], processor, objects, count)
+    def __init__(self, count: int, backlog: Backlog) -> None:
+        runner, worker_loop, copier, comparer = units = _units()
+        self._library = Library(units, host_processor(), backlog)
         self.copier, self.comparer = (self._library.address(Closure(u)) for u in (copier, comparer))
         self._worker_loop = ctypes.c_void_p(self._library.address(worker_loop))
         signature = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 3)
@@ -107,5 +112,11 @@ class Cores:
 _by_count: dict[int, Cores] = {}
 
 
-def shared_cores(count: int, objects: ObjectCache) -> Cores:
-    return _by_count.get(count) or _by_count.setdefault(count, Cores(count, objects))
+def expect_cores(count: int, backlog: Backlog) -> None:
+    """Have their code compiled by the time that they are asked for."""
+    if count not in _by_count:
+        backlog.add(_units(), host_processor())
+
+
+def shared_cores(count: int, backlog: Backlog) -> Cores:
+    return _by_count.get(count) or _by_count.setdefault(count, Cores(count, backlog))

@@ -11,6 +11,7 @@ from ge_mlir.analysis.launches import Forms, Variant, variants_of
 from ge_mlir.analysis.shape_checks import checks_in
 from ge_mlir.codegen.emit.entry import Entry
 from ge_mlir.codegen.emit.kernel import emit_all, units_of
+from ge_mlir.codegen.llvm.backlog import Backlog
 from ge_mlir.codegen.llvm.cache import ObjectCache
 from ge_mlir.codegen.llvm.jit import Library
 from ge_mlir.core.errors import GeError
@@ -29,7 +30,7 @@ from ge_mlir.dialects.kernel.packings import Packing
 from ge_mlir.dialects.support.locations import describe
 from ge_mlir.dialects.support.shapes import ShapedType
 from ge_mlir.runtime.memory.device_memory import bytes_at
-from ge_mlir.runtime.tasks.cores import shared_cores
+from ge_mlir.runtime.tasks.cores import expect_cores, shared_cores
 from ge_mlir.runtime.tasks.rows import Row, RowRule, row_rule
 
 
@@ -153,15 +154,20 @@ class Kernels:
         options: Options,
         progress: Callable[[int, int], object],
     ) -> None:
-        processor, objects = host_processor(options.max_isa), ObjectCache(options.cache_dir)
-        self.cores = shared_cores(options.threads, objects)
+        processor = host_processor(options.max_isa)
         variants = variants_of(program)
         chosen: dict[Variant, Func | Reference] = {}
         for variant in dict.fromkeys(variants.values()):
             if (form := forms.of(variant)) is None:
                 raise GeError(f"@{variant.kernel} has no form for the host", "run ge-lower-kernels")
             chosen[variant] = form
-        code = emit_all([form for form in chosen.values() if isinstance(form, Func)], processor)
+        funcs = [form for form in chosen.values() if isinstance(form, Func)]
+        with Backlog(ObjectCache(options.cache_dir), options.threads) as backlog:
+            expect_cores(options.threads, backlog)
+            code = emit_all(funcs, processor, lambda units: backlog.add(units, processor))
+            units = units_of(entry for entries in code.values() for entry in entries)
+            self.library = Library(units, processor, backlog, progress)
+            self.cores = shared_cores(options.threads, backlog)
         loaded = {
             variant: LoadedKernel.of(program.kernels[variant.kernel], form, code.get(form, []))
             for variant, form in chosen.items()
@@ -171,5 +177,3 @@ class Kernels:
             if kernel.finds_sizes and not isinstance(launch, LaunchDynamic):
                 error = GeError("only an exe.launch_dynamic can run a search")
                 raise error.within(kernel.describe(launch))
-        entries = [entry for kernel in loaded.values() for entry in kernel.entries]
-        self.library = Library(units_of(entries), processor, objects, options.threads, progress)

@@ -10,7 +10,7 @@ from support.graphs import assert_close, graph_of, normal, reference
 
 import ge_mlir as ge
 from ge_mlir.analysis.planner import Planner
-from ge_mlir.codegen.llvm import jit
+from ge_mlir.codegen.llvm.backlog import Backlog
 from ge_mlir.dialects.ascend import ops
 from ge_mlir.runtime.tasks.task_lists import TaskList
 from ge_mlir.tools.opt import main
@@ -33,7 +33,7 @@ def test_a_static_graph_is_one_native_call(monkeypatch):
 def test_threads_share_a_dynamic_model_that_never_recompiles(monkeypatch):
     graph = graph_of(two_layers, normal(1, 64), shapes=[("N", 64)])
     models = [ge.compile(graph, threads=2) for _ in range(2)]
-    monkeypatch.delattr(jit, "_object_codes")
+    monkeypatch.delattr(Backlog, "codes")
     inputs = [normal(rows, 64) / 8 for rows in range(0, 600, 3)]
     with ThreadPoolExecutor(4) as pool:
         outputs = list(pool.map(lambda x: models[len(x) % 2].run([x])["y0"], inputs))
