@@ -21,7 +21,7 @@ from ge_mlir.dialects.kernel.product import contractions_of
 from ge_mlir.dialects.kernel.stage import Stage, Substitution
 from ge_mlir.transforms.kernel.base import AlgorithmPass
 
-_MANY_KEYS = 384  # a `kernel.chain` is as fast for fewer, whose scores stay in the cache
+_MANY_KEYS = 256  # a `kernel.chain` is as fast for fewer, whose scores stay in the cache
 
 
 def _score_in(outer: Contraction) -> Scalar | None:
