@@ -1,5 +1,6 @@
 """Lets ops that only pick or move elements work on the 8-bit ones. No result changes by a bit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from ge_mlir.core.types import dims
 from ge_mlir.core.types.dtypes import Array
 from ge_mlir.dialects.ascend import AscendOp, Value, ops
-from ge_mlir.dialects.ascend.folding import constant_array, constant_scalar, fold
+from ge_mlir.dialects.ascend.folding import compute, constant_array, constant_scalar, fold
 from ge_mlir.dialects.ascend.regrouping import regrouped
 from ge_mlir.transforms.infra.driver import Rewriter, pattern
 from ge_mlir.transforms.infra.matching import producer, sole_producer, sole_user
@@ -70,6 +71,46 @@ def pad_steps(op: ops.PadV3, b: Rewriter) -> Value | None:
     return x._replace(steps=b.remake(op, x=x.steps, constant_values=zero).y).build(b)
 
 
+def _compacted(scales: Array) -> Array:
+    """With size 1 along the axes that it does not vary along. A 0 is padding, which fits any."""
+    for axis in range(scales.ndim):
+        largest = scales.max(axis, keepdims=True)
+        if np.all((scales == largest) | (scales == 0)):
+            scales = largest
+    return np.where(scales == 0, np.float32(1), scales)
+
+
+@pattern(ops.Reshape, ops.StridedSliceV2, ops.PadV3, ops.ConcatV2)
+def rearrange_weight(op: AscendOp, b: Rewriter) -> Value | None:
+    """Its scales by channel go the same way, as into the phases of a transposed convolution."""
+    weights: dict[Value, Dequantized] = {}
+    arrays: dict[Value, Array] = {}
+    for x in op.tensors:
+        if w := Dequantized.of(x):
+            weights[x] = w
+        if (array := constant_array(w.steps if w else x)) is None:
+            return None
+        arrays[x] = array
+    if not weights:
+        return None
+    grids = {(int(zero), w.steps.type.dtype) for w in weights.values() for zero in w.zero.flat}
+    brings_floats = any(x.type.dtype.is_float and arrays[x].any() for x in arrays.keys() - weights)
+    if len(grids) != 1 or brings_floats or 0 in op.y.type.shape:
+        return b.decline()
+    ((zero, dtype),) = grids
+
+    def moved(part: Callable[[Dequantized, Array], Array]) -> Array:
+        parts = {x: part(w, arrays[x]) for x, w in weights.items()}
+        return compute(op, [(arrays | parts)[x] for x in op.tensors])[0]
+
+    scale = _compacted(moved(lambda w, steps: np.broadcast_to(w.scale, steps.shape)))
+    centred = moved(lambda w, steps: steps.astype(np.float32) - zero)
+    if scale.size > max(centred.shape, default=1):
+        return b.decline()
+    steps = b.constant((centred + zero).astype(dtype.numpy))
+    return Dequantized(steps, scale, np.array(zero, np.int32)).build(b)
+
+
 @pattern(ops.ConcatV2)
 def join_steps(op: ops.ConcatV2, b: Rewriter) -> Value | None:
     parts = [part for value in op.x if (part := Dequantized.per_tensor(value))]
@@ -85,6 +126,15 @@ def quantize_parts(op: ops.AscendQuant, b: Rewriter) -> Value | None:
     if y is None or (concat := sole_producer(y.source, ops.ConcatV2)) is None:
         return None
     return b.remake(concat, x=[y.applied_to(part, b) for part in concat.x]).y
+
+
+@pattern(ops.AscendQuant)
+def quantize_before_shuffle(op: ops.AscendQuant, b: Rewriter) -> Value | None:
+    """The phases of a transposed convolution are then stored as bytes."""
+    y = Quantized.of(op)
+    if y is None or (shuffle := sole_producer(y.source, ops.DepthToSpace)) is None:
+        return None
+    return b.remake(shuffle, x=y.applied_to(shuffle.x, b)).y
 
 
 def _is_finite(value: Value) -> bool:
@@ -116,7 +166,7 @@ def cancel_round_trip(op: ops.AscendQuant, b: Rewriter) -> Value | None:
 @dataclass(frozen=True)
 class KeepQuantized(PatternPass):
     """Moves dequantisers below views, gathers, pads, joins and max pools, and quantisers above
-    joins and max pools. Drops the pairs that undo each other."""
+    joins, shuffles and max pools. Drops the pairs that undo each other."""
 
     name = "ge-keep-quantized"
     patterns = (
@@ -124,7 +174,9 @@ class KeepQuantized(PatternPass):
         move_steps,
         pad_steps,
         join_steps,
+        rearrange_weight,
         cancel_round_trip,
         quantize_parts,
+        quantize_before_shuffle,
         quantize_before_pool,
     )

@@ -74,3 +74,33 @@ ascend.Graph (%a: !ascend.tensor<[3], i8>, %b: !ascend.tensor<[5], i8>) {
   %2 = ascend.ConcatV2(%0, %1, %axis) : !ascend.tensor<[8], f32>
   ascend.NetOutput(%2)
 }
+
+// -----
+
+// A weight's scales follow it through a pad and into a merged axis.
+// CHECK-LABEL: ascend.Graph
+// CHECK-DAG: [[STEPS:%.*]] = ascend.Const {value = [1, 2, 0, 3, 4, 0]} : !ascend.tensor<[6], i8>
+// CHECK-DAG: [[SCALES:%.*]] = ascend.Const {value = [0.5, 0.5, 0.5, 0.25, 0.25, 0.25]}
+// CHECK: ascend.AscendAntiQuantV2([[STEPS]], [[SCALES]])
+// CHECK-NEXT: ascend.NetOutput
+ascend.Graph () {
+  %w = ascend.Const {value = [1, 2, 3, 4]} : !ascend.tensor<[2, 2], i8>
+  %scale = ascend.Const {value = [0.5, 0.25]} : !ascend.tensor<[2, 1], f32>
+  %pads = ascend.Const {value = [0, 0, 0, 1]} : !ascend.tensor<[4], i64>
+  %shape = ascend.Const {value = [6]} : !ascend.tensor<[1], i64>
+  %0 = ascend.AscendAntiQuantV2(%w, %scale) : !ascend.tensor<[2, 2], f32>
+  %1 = ascend.PadV3(%0, %pads) : !ascend.tensor<[2, 3], f32>
+  %2 = ascend.Reshape(%1, %shape) : !ascend.tensor<[6], f32>
+  ascend.NetOutput(%2)
+}
+
+// -----
+
+// CHECK-LABEL: ascend.Graph
+// CHECK-NEXT: ascend.AscendQuant(%x)
+// CHECK-NEXT: ascend.DepthToSpace({{.*}} i8>
+ascend.Graph (%x: !ascend.tensor<[1, 4, 3, 3], f32>) {
+  %0 = ascend.DepthToSpace(%x) {block_size = 2} : !ascend.tensor<[1, 1, 6, 6], f32>
+  %1 = ascend.AscendQuant(%0) {scale = 3.0, offset = 1.0} : !ascend.tensor<[1, 1, 6, 6], i8>
+  ascend.NetOutput(%1)
+}

@@ -83,3 +83,23 @@ def test_a_nan_does_not_spoil_a_dynamic_range():
         y, scale, zero = DynamicQuantizeLinear(x)
     }"""
     assert_runs_match(text, [x])
+
+
+@pytest.mark.parametrize(
+    ("side", "stride", "filters"), [(2, 2, 16), (3, 2, 24), (4, 2, 3), (3, 1, 8)]
+)
+def test_a_transposed_convolution_sums_integers(side, stride, filters, tmp_path):
+    source = parsed(f"""g (float[N, 8, 6, 6] x) => (float[N, C, H, W] y) {{
+        y = ConvTranspose<strides = [{stride}, {stride}]>(x, filter, bias)
+    }}""")
+    for name, shape in {"filter": (8, filters, side, side), "bias": (filters,)}.items():
+        source.graph.initializer.append(numpy_helper.from_array(normal(*shape), name))
+    path = tmp_path / "quantized.onnx"
+    quantization.quantize_static(source, path, Calibration(), per_channel=True)
+    (expected,) = oracle(path, INPUTS)
+    errors = abs(ge.compile(path).run(INPUTS)["y"] - expected)
+    assert errors.max() <= 1.01 * np.ptp(expected) / 255 and np.mean(errors > 0) < 1e-3
+    graph = ge.load(path)
+    run_passes([Prepare(), OptimizeGraph()], graph.module, Compilation())
+    products = [op for op in graph.module.walk() if isinstance(op, Product)]
+    assert products and all(op.offset_x is not None for op in products)
