@@ -8,7 +8,7 @@ from ge_mlir.analysis.cost import size_of
 from ge_mlir.core.types import dims
 from ge_mlir.dialects.ascend.formula import Contraction
 from ge_mlir.dialects.kernel.base import KernelOp
-from ge_mlir.dialects.kernel.ops import Chain, Contract, Func, Loops, Reference, Window
+from ge_mlir.dialects.kernel.ops import Attention, Chain, Contract, Func, Loops, Reference, Window
 from ge_mlir.runtime.debug.profiler import Span
 
 _SHOWN = 12
@@ -38,6 +38,11 @@ def _operations(form: Func | Reference, span: Span) -> int:
     """Of its products, counted as direct sums: a multiplication and an addition for each term."""
     total = 0
     for op in form.stages if isinstance(form, Func) else ():
+        if isinstance(op, Attention):
+            parts = op.parts
+            scores = dims.product(a.extent for a in (*op.batch_axes, *op.row_axes, parts.key))
+            total += 2 * size_of(scores * (parts.depth.extent + parts.column.extent), span.bindings)
+            continue
         for fold in op.stage.reductions:
             if isinstance(fold, Contraction) or isinstance(op, Window):
                 extents = (axis.extent for axis in {*op.stage.axes, *fold.axes})

@@ -56,6 +56,7 @@ from ge_mlir.transforms.infra.records import Dumps, write_fusion_result
 from ge_mlir.transforms.infra.switches import switched_off
 from ge_mlir.transforms.kernel.stages import LowerKernels
 from ge_mlir.transforms.layout.assign_formats import AssignFormats
+from ge_mlir.transforms.layout.flatten_channels_last import FlattenChannelsLast
 from ge_mlir.transforms.layout.hoist_elementwise import HoistElementwise
 from ge_mlir.transforms.layout.sink_transposes import SinkTransposes
 from ge_mlir.transforms.placement.fit_memory_budget import FitMemoryBudget
@@ -140,6 +141,7 @@ class Specialize(Stage):
 
     name = "ge-specialize"
     steps = (
+        FlattenChannelsLast(),
         QuantizeWeights(),
         AssignPrecision(),
         Decompose(),
