@@ -10,6 +10,7 @@ import numpy as np
 from ge_mlir.core.errors import unsupported
 from ge_mlir.core.types import dims
 from ge_mlir.core.types.dims import Dim
+from ge_mlir.core.types.dtypes import DType
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.folding import constant_array
 from ge_mlir.dialects.ascend.rules import require, require_rank
@@ -78,6 +79,7 @@ def conv_transpose(
     groups: int = 1,
     output_padding: Sequence[Dim] = (),
     output_size: Sequence[Dim] | None = None,
+    offset_x: int | None = None,
 ) -> Value:
     """`filter` is [in channels, out channels / groups, *kernel].
 
@@ -123,14 +125,14 @@ def conv_transpose(
     is_narrow = dims.provably_le(filter.type.shape[0] // len(used), _FEW_FILTERS)
     is_wide_type = wide is x.type.dtype  # or each product would be rounded
     if avoids_padding:
-        y = _phases_by_tap(b, b.cast(x, wide), b.cast(filter, wide), used, groups)
+        y = _phases_by_tap(b, b.cast(x, wide), b.cast(filter, wide), used, groups, offset_x)
         y = b.cast(y, x.type.dtype)
     elif is_uniform:
-        y = _conv_of_taps(b, x, filter, used[0], groups)
+        y = _conv_of_taps(b, x, filter, used[0], groups, offset_x)
     elif groups == 1 and is_narrow and is_wide_type and math.prod(kernel) <= _FEW_TAPS:
-        y = _phases_by_tap(b, x, filter, used, groups)
+        y = _phases_by_tap(b, x, filter, used, groups, offset_x)
     else:
-        y = _phases_apart(b, x, filter, used, groups)
+        y = _phases_apart(b, x, filter, used, groups, offset_x)
     y = pad(b, y if len(used) == 1 else depth_to_space(b, y, strides, mode), margins)
     return y if bias is None else b(ops.Add, y, along(Term(b, bias), 1, rank + 2).value)
 
@@ -154,19 +156,23 @@ def _used_taps(span: int, stride: int, dilation: int) -> list[range]:
     return used
 
 
-def _phases_apart(b: Builder, x: Value, filter: Value, used: Sequence[Taps], groups: int) -> Value:
+def _phases_apart(
+    b: Builder, x: Value, filter: Value, used: Sequence[Taps], groups: int, offset_x: int | None
+) -> Value:
     """A convolution for each run of phases that use the same taps."""
     rows, parts, first = filter.type.shape[0] // len(used), [], 0
     for taps, alike in groupby(used):
         count = len(list(alike))
         for phases in [count] if groups == 1 else [1] * count:
             own = b.slice(filter, 0, first * rows, (first + phases) * rows)
-            parts.append(_conv_of_taps(b, x, own, taps, groups))
+            parts.append(_conv_of_taps(b, x, own, taps, groups, offset_x))
             first += phases
     return b.concat(parts, 1)
 
 
-def _phases_by_tap(b: Builder, x: Value, filter: Value, used: Sequence[Taps], groups: int) -> Value:
+def _phases_by_tap(
+    b: Builder, x: Value, filter: Value, used: Sequence[Taps], groups: int, offset_x: int | None
+) -> Value:
     """One pointwise convolution for all taps, whose channels are then shifted and added."""
     (batch, _, *image), (filters, _, *counts) = x.type.shape, filter.type.shape
     rows, axes = filters // len(used), [0, *range(2, x.type.rank)]
@@ -176,30 +182,35 @@ def _phases_by_tap(b: Builder, x: Value, filter: Value, used: Sequence[Taps], gr
         ends = [(phase + 1) * rows, *(place + 1 for place in tap)]
         weights.append(b(ops.StridedSliceV2, filter, [phase * rows, *tap], ends, axes))
     if groups == 1:
-        products = conv(b, x, b.concat(weights, 0), None, Window())
+        products = conv(b, x, b.concat(weights, 0), None, Window(), 1, offset_x)
     else:  # a grouped convolution needs its filters group by group, so each tap has its own
-        products = b.concat([conv(b, x, own, None, Window(), groups) for own in weights], 1)
+        products = b.concat(
+            [conv(b, x, own, None, Window(), groups, offset_x) for own in weights], 1
+        )
     shifted: list[list[Value]] = [[] for _ in used]
     for number, (phase, tap) in enumerate(taps):
         margins = {2 + axis: (counts[axis] - 1 - place, place) for axis, place in enumerate(tap)}
         own = b.slice(products, 1, number * rows, (number + 1) * rows)
         shifted[phase].append(pad(b, own, margins))
     shape = [batch, rows, *(size + count - 1 for size, count in zip(image, counts))]
-    sums = [b(ops.AddN, terms or [b.full(shape, 0, x.type.dtype)]) for terms in shifted]
+    sums = [b(ops.AddN, terms or [b.full(shape, 0, products.type.dtype)]) for terms in shifted]
     return b.concat(sums, 1)
 
 
-def _conv_of_taps(b: Builder, x: Value, filter: Value, used: Taps, groups: int) -> Value:
+def _conv_of_taps(
+    b: Builder, x: Value, filter: Value, used: Taps, groups: int, offset_x: int | None
+) -> Value:
     """The full convolution with the `used` taps. The others are zeros, which would spread a NaN."""
     (batch, _, *image), (filters, _, *taps) = x.type.shape, filter.type.shape
     if not all(used):
         sizes = (size + count - 1 for size, count in zip(image, taps))
-        return b.full([batch, filters, *sizes], 0, x.type.dtype)
+        return b.full([batch, filters, *sizes], 0, x.type.dtype if offset_x is None else DType.I32)
     pads = []
     for axis, (own, count) in enumerate(zip(used, taps), 2):
         filter = b.slice(filter, axis, own.start, own.stop, own.step)
         pads.append((dims.evaluate(count, {}) - 1 - own[0], own[-1]))
-    return conv(b, x, filter, None, Window(dilations=[own.step for own in used], pads=pads), groups)
+    window = Window(dilations=[own.step for own in used], pads=pads)
+    return conv(b, x, filter, None, window, groups, offset_x)
 
 
 def _dilated(b: Builder, filter: Value, dilations: Sequence[int]) -> Value:

@@ -64,14 +64,13 @@ def conv_transpose(node: AirNode, b: Builder) -> Value:
     layout = node.get("data_format", node.layout(image, default))
     w, window = _filter(node, b, weights, layout), _window(node, layout)
     x, w, bias = accumulating(b, node[image], w, node.optional(3))
-    if (offset_x := offset_of(node, x)) is not None:
-        x, w = b(ops.Sub, b.cast(x, DType.I32), offset_x), b.cast(w, DType.I32)
+    offset_x = offset_of(node, x)
     extra, groups = spatial(node.get("output_padding", ()), layout), node.get("groups", 1)
     stated = spatial(node.sizes(0), layout)
     size = None if 0 in stated or -1 in stated else stated
 
     def layer(x: Value) -> Value:
-        return convolution.conv_transpose(b, x, w, bias, window, groups, extra, size)
+        return convolution.conv_transpose(b, x, w, bias, window, groups, extra, size, offset_x)
 
     return channels_first(b, x, layout, layer)
 

@@ -43,10 +43,8 @@ def conv_transpose(node: Node, b: Builder) -> Value:
     if size and window.mode == "CALCULATED":
         window = Window(window.strides, window.dilations, mode="SAME_LOWER")
     extra, groups = node.get("output_padding", ()), node.get("group", 1)
-    x, filter = node[0], node[1]
-    if (offset_x := offset_of(node)) is not None:
-        x, filter = b(ops.Sub, b.cast(x, DType.I32), offset_x), b.cast(filter, DType.I32)
-    return convolution.conv_transpose(b, x, filter, node.optional(2), window, groups, extra, size)
+    operands = node[0], node[1], node.optional(2)
+    return convolution.conv_transpose(b, *operands, window, groups, extra, size, offset_of(node))
 
 
 @converts("DeformConv")

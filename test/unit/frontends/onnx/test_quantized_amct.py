@@ -1,5 +1,7 @@
 """The deploy form that AMCT writes, against the arithmetic of its manual in NumPy."""
 
+import re
+
 import numpy as np
 import onnx
 import pytest
@@ -60,6 +62,26 @@ def test_a_matrix_product(tmp_path, layer, shift):
         sums = (sums >> shift).clip(-(2**15), 2**15 - 1) << shift
     actual = run(tmp_path, text, x, w=w, bias=BIAS, scale=PACKED | np.uint64(shift << 32))
     np.testing.assert_array_equal(actual, np.float32(sums) * STEPS)
+
+
+@pytest.mark.parametrize(("side", "stride"), [(2, 2), (3, 2), (3, 1), (1, 2), (9, 2)])
+def test_a_transposed_convolution_is_exact_and_keeps_its_bytes(tmp_path, side, stride):
+    text = f"""g (float[1, 64, 5, 6] x) => (float y) {{
+        q = AscendQuant<scale = 40.0, offset = -9.0>(x)
+        sums = ConvTranspose<strides = [{stride}, {stride}]>(q, w, bias)
+        y = AscendDequant(sums, scale)
+    }}"""
+    x, w = normal(1, 64, 5, 6), weights(64, 4, side, side)
+    sums = np.zeros((1, 4, 4 * stride + side, 5 * stride + side), int) + BIAS[:, None, None]
+    for down, across in np.ndindex(side, side):
+        places = sums[..., down::stride, across::stride][..., :5, :6]
+        places += np.einsum("nchw,cf->nfhw", centred(x, 40, -9), w[..., down, across])
+    actual = run(tmp_path, text, x, w=w, bias=BIAS, scale=PACKED)
+    np.testing.assert_array_equal(actual, np.float32(sums) * STEPS[:, None, None])
+    weight_types = re.findall(
+        r"exe.load_weight.*?\[\d+, 64, .*?\], (\w+)", str(ge.compile(tmp_path / "deploy.onnx"))
+    )
+    assert set(weight_types) == {"i8"}
 
 
 def test_the_offset_of_an_antiquant_is_added(tmp_path):
