@@ -4,6 +4,7 @@ import gc
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Protocol
 
 import numpy as np
@@ -45,12 +46,18 @@ class Predictions:
     """The token that the model would have chosen, or -1 where its logits are NaN or infinite."""
 
     @staticmethod
-    def of(decoder: Decoder, ids: Sequence[int]) -> "Predictions":
-        """The text is cut into windows, each of which is read from an empty cache."""
-        surprise, likeliest, size = [], [], min(_WINDOW, decoder.context)
-        for start in range(0, len(ids) - 1, size):
-            following = ids[start + 1 : start + size + 1]
-            for logits in decoder.logits_in_pieces(ids[start : start + len(following)]):
+    def of(decoder: Decoder, ids: Sequence[int], opening: int = 0) -> "Predictions":
+        """The text is cut into windows, each of which is read from an empty cache.
+
+        Each begins with the first `opening` of `ids`, since a model may be lost without them.
+        """
+        surprise, likeliest, given = [], [], max(opening, 1)
+        size = max(min(_WINDOW, decoder.context) - given + 1, 1)
+        for start in range(given, len(ids), size):
+            following = ids[start : start + size]
+            before = ids[:opening] or ids[start - 1 : start]
+            for number, piece in enumerate(decoder.logits_in_pieces([*before, *following[:-1]])):
+                logits = piece if number else piece[given - 1 :]
                 actual, following = following[: len(logits)], following[len(logits) :]
                 top = logits.max(axis=1)
                 with np.errstate(invalid="ignore"):
@@ -96,10 +103,11 @@ def judge(
         decoder = load(**options)
         if variant == _BASELINE:
             ids, context = decoder.tokenizer.encode(text)[: tokens + 1], decoder.context
-            if len(ids) < 2:
+            opening = _opening(decoder, ids)
+            if len(ids) <= max(opening, 1):
                 raise GeError("the text has fewer than two tokens", "give a few pages of real text")
         progress(f"reading the text in {variant}")
-        predictions = Predictions.of(decoder, ids)
+        predictions = Predictions.of(decoder, ids, opening)
         if variant == _BASELINE:
             baseline = predictions
         weights, cache = decoder.model.summary.const_memory_size, decoder.cache_size
@@ -115,12 +123,18 @@ def judge(
         "chip": chip.name,
         "chip_bytes": chip.memory_size,
         "context": context,
-        "tokens": len(ids) - 1,
+        "tokens": len(baseline.surprise),
         "max_perplexity_rise": MAX_PERPLEXITY_RISE,
         "judged": judged["name"],
         "ready": judged["accurate"] and judged["fits"],
         "variants": rows,
     }
+
+
+def _opening(decoder: Decoder, ids: Sequence[int]) -> int:
+    """How many of `ids` the tokenizer puts before every text."""
+    pairs = zip(decoder.tokenizer.encode(""), ids)
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
 
 def _compared(predictions: Predictions, baseline: Predictions) -> dict[str, Any]:
