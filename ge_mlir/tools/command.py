@@ -137,7 +137,7 @@ def progress() -> Iterator[Callable[[str], object]]:
     from rich.console import Console
     from rich.text import Text
 
-    with Console(stderr=True).status("") as status:
+    with Console(file=sys.stderr).status("") as status:
         yield lambda doing: status.update(Text(doing))
 
 

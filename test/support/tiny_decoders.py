@@ -35,6 +35,14 @@ _LATENT = {
 SETTINGS = {
     "llama": {"tie_word_embeddings": True},
     "gpt2": {},
+    "gpt_neo": {"attention_types": [[["global", "local"], 1]], "window_size": 20},
+    "roberta": {"is_decoder": True},
+    "bart": {
+        "decoder_layers": 2,
+        "decoder_attention_heads": 4,
+        "decoder_ffn_dim": 64,
+        "init_std": 0.2,
+    },
     "qwen3": {"head_dim": 16},
     "gemma": {"head_dim": 8},
     "gemma2": {"head_dim": 8, "attn_logit_softcapping": 2.0, **_WINDOWS},

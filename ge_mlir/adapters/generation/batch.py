@@ -33,7 +33,10 @@ def cache_bytes_per_token(step: Model) -> int:
 
 
 class Batch:
-    def __init__(self, step: Model, prompts: Sequence[Sequence[int]]) -> None:
+    def __init__(
+        self, step: Model, prompts: Sequence[Sequence[int]], allows_empty_slots: bool
+    ) -> None:
+        self._slots_at_once = _SLOTS_AT_ONCE if allows_empty_slots else 1
         self._step, self._specs = step, _cache_specs(step)
         longest = max(map(len, prompts))
         self._padding = np.array([[longest - len(prompt)] for prompt in prompts])
@@ -50,7 +53,7 @@ class Batch:
         count = tokens.shape[1]
         start, end = self._used, self._used + count
         if end > self._slots:
-            self._grow(round_up(end, _SLOTS_AT_ONCE))
+            self._grow(round_up(end, self._slots_at_once))
         slots = np.arange(self._slots)
         inputs = {
             "tokens": tokens,

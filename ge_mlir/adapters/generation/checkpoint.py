@@ -15,13 +15,16 @@ from ge_mlir.core.io.weight_files import read_weights
 from ge_mlir.core.types.dtypes import Array, DType
 from ge_mlir.frontends.pytorch.tensors import to_array
 
-_WHOLE = "model.safetensors"
+_WHOLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
+_FETCH_AGAIN = "download or copy the model again"
 
 
 def _files(folder: Path) -> list[Path]:
     if (folder / _WHOLE).is_file():
         return [folder / _WHOLE]
-    index = json.loads(read_text(folder / f"{_WHOLE}.index.json"))
+    if not (folder / _INDEX).is_file():
+        raise GeError(f"it has neither {_WHOLE} nor {_INDEX}", _FETCH_AGAIN)
+    index = json.loads(read_text(folder / _INDEX))
     return sorted({folder / Path(name).name for name in index["weight_map"].values()})
 
 
@@ -32,7 +35,7 @@ class Checkpoint:
             try:
                 stored, _ = read_weights(path)
             except GeError as error:
-                raise GeError(error.message, "download or copy the model again") from None
+                raise GeError(error.message, _FETCH_AGAIN) from None
             for name, array in stored.items():
                 dtype = np.float32 if DType.of(array.dtype).is_float else array.dtype
                 # A model's code may change its weights in place.

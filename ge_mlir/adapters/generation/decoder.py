@@ -4,6 +4,7 @@ import operator
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import fields
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,10 @@ class Decoder:
         for text in texts:
             if not ends:  # so the answer is sure to need all its room
                 self._require_room(len(text), count)
-        return self._decode(texts, count, ends, Sampling(**sampling))
+        choice = Sampling(**sampling)
+        return chain.from_iterable(
+            self._decode(texts, together, count, ends, choice) for together in self._groups(texts)
+        )
 
     def logits(self, ids: Iterable[int]) -> Array:
         """The logits after each token, as [token, word]."""
@@ -72,17 +76,33 @@ class Decoder:
 
     def logits_in_pieces(self, ids: Iterable[int]) -> Iterator[Array]:
         """`logits`, a few hundred tokens at a time, since each has a number for every word."""
-        pieces = Batch(self.model, [self._checked(ids)]).read_prompts(every_position=True)
+        pieces = self._batch([self._checked(ids)]).read_prompts(every_position=True)
         return (piece[0] for piece in pieces)
 
+    def _groups(self, texts: list[list[int]]) -> Iterable[list[int]]:
+        """The indices of the prompts that can be decoded together."""
+        groups: dict[int, list[int]] = {}
+        for index, text in enumerate(texts):
+            length = 0 if self._description.allows_padding else len(text)
+            groups.setdefault(length, []).append(index)
+        return groups.values()
+
+    def _batch(self, texts: list[list[int]]) -> Batch:
+        return Batch(self.model, texts, self._description.allows_empty_slots)
+
     def _decode(
-        self, texts: list[list[int]], count: int, stop: set[int], sampling: Sampling
+        self,
+        texts: list[list[int]],
+        running: list[int],
+        count: int,
+        stop: set[int],
+        sampling: Sampling,
     ) -> Iterator[tuple[int, int]]:
-        if not texts or not count:
+        if not count:
             return
         # A generator for each, so that an answer does not depend on the other prompts.
-        randoms = [np.random.default_rng(sampling.seed) for _ in texts]
-        batch, running = Batch(self.model, texts), list(range(len(texts)))
+        randoms = {index: np.random.default_rng(sampling.seed) for index in running}
+        batch = self._batch([texts[index] for index in running])
         for piece in batch.read_prompts():
             logits = piece
         for made in range(count):

@@ -14,3 +14,7 @@ class Description:
     chat_template: str | None
     special_tokens: dict[str, str]
     """By the names that a chat template has for them, such as `bos_token`."""
+    allows_empty_slots: bool = True
+    """Whether the cache may have room after the newest token."""
+    allows_padding: bool = True
+    """Whether prompts of different lengths may share a step."""

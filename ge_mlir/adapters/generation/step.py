@@ -7,9 +7,7 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 from torch.export import Dim, ExportedProgram
-from transformers.cache_utils import Cache, DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
-
-from ge_mlir.core.errors import unsupported
+from transformers.cache_utils import Cache, DynamicLayer
 
 CacheSizes: TypeAlias = list[list[tuple[int, int]]]
 """For each layer, the heads and the depth of its keys and of its values."""
@@ -49,9 +47,9 @@ class Step(torch.nn.Module):  # type: ignore[misc]
     each layer's keys and values as [row, head, slot, depth].
     """
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, gives_positions: bool) -> None:
         super().__init__()
-        self.model = model
+        self.model, self._gives_positions = model, gives_positions
 
     def forward(
         self,
@@ -65,7 +63,9 @@ class Step(torch.nn.Module):  # type: ignore[misc]
         _unify_sizes(tokens, positions, mask, cache)
         layers = [_Layer(start, mask.shape[1], buffers) for buffers in cache]
         parameters = inspect.signature(self.model.forward).parameters
-        optional = {"position_ids": positions, "logits_to_keep": wanted}
+        optional = {"logits_to_keep": wanted}
+        if self._gives_positions:
+            optional["position_ids"] = positions
         taken = {name: value for name, value in optional.items() if name in parameters}
         logits = self.model(
             tokens, attention_mask=mask, cache=Cache(layers), use_cache=True, **taken
@@ -86,7 +86,9 @@ def _unify_sizes(
         torch._check(buffer.shape[2] == slots)
 
 
-def export(model: Any, sizes: CacheSizes, cache_dtype: torch.dtype) -> ExportedProgram:
+def export(
+    step: Step, sizes: CacheSizes, cache_dtype: torch.dtype, most_slots: int | None
+) -> ExportedProgram:
     """The numbers of rows, of tokens, of wanted logits and of slots all stay open."""
     cache = [
         [
@@ -98,30 +100,13 @@ def export(model: Any, sizes: CacheSizes, cache_dtype: torch.dtype) -> ExportedP
     tokens = torch.zeros(_EXAMPLE_ROWS, _EXAMPLE_TOKENS, dtype=torch.int64)
     mask = torch.ones(_EXAMPLE_ROWS, _EXAMPLE_SLOTS, dtype=torch.bool)
     example = tokens, tokens.clone(), torch.tensor(0), mask, torch.arange(_EXAMPLE_WANTED), cache
-    rows, count, slots, wanted = map(Dim, ("rows", "count", "slots", "wanted"))
+    rows, wanted = Dim("rows"), Dim("wanted")
+    count, slots = Dim("count", max=most_slots), Dim("slots", max=most_slots)
     per_token, per_slot = {0: rows, 1: count}, {0: rows, 1: slots}
     of_cache = [[{0: rows, 2: slots} for _ in layer] for layer in cache]
     return torch.export.export(
-        Step(model),
+        step,
         example,
         dynamic_shapes=(per_token, per_token, None, per_slot, {0: wanted}, of_cache),
         prefer_deferred_runtime_asserts_over_guards=True,
     )
-
-
-def cache_sizes(model: Any) -> CacheSizes:
-    """They are found by running the model on a token, as configurations have no common names."""
-    cache = DynamicCache(config=model.config)
-    for layer in cache.layers:
-        if type(layer) not in (DynamicLayer, DynamicSlidingWindowLayer):
-            raise unsupported(
-                f"its layers keep a state other than keys and values ({type(layer).__name__})",
-                'run it with torch.compile(model, backend="ge")',
-            )
-    model(torch.zeros(1, 1, dtype=torch.int64), cache=cache, use_cache=True)
-    if not any(layer.is_initialized for layer in cache.layers):
-        raise unsupported("it caches no keys and values", "use a decoder, such as a Llama or a GPT")
-    return [
-        [(x.shape[1], x.shape[3]) for x in (layer.keys, layer.values) if x is not None]
-        for layer in cache.layers
-    ]

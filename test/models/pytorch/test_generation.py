@@ -11,11 +11,13 @@ import pytest
 import tokenizers
 import torch
 import transformers
+from safetensors.torch import load_file, save_file
 from support.tiny_decoders import VOCABULARY, eager_logits, tiny_decoder
 
 import ge_mlir as ge
 from ge_mlir.adapters.generation import Tokenizer, load_decoder
 from ge_mlir.adapters.generation.sampling import Sampling
+from ge_mlir.diagnose.language_model import Predictions
 from ge_mlir.tools import generate, report
 
 IDS = np.random.default_rng(0).integers(3, VOCABULARY, 300).tolist()
@@ -79,6 +81,43 @@ def test_an_architecture_matches_eager(kind, tmp_path):
     np.testing.assert_allclose(decoder.logits(IDS), eager_logits(model, IDS), atol=1e-4)
     prompts = [IDS[:9], IDS[9:10]]
     assert _answers(decoder, prompts, 12) == [_eager_tokens(model, each, 12) for each in prompts]
+
+
+@pytest.mark.parametrize(
+    ("kind", "changes"),
+    [
+        ("gpt_neo", {}),  # counts its window from the cache's last slot
+        ("bart", {}),  # counts padding among the positions
+        ("roberta", {}),  # does not count positions from 0
+        ("llama", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}}),
+    ],
+)
+def test_what_a_models_code_takes_for_granted_is_found_out(kind, changes, tmp_path):
+    (model := tiny_decoder(kind, **changes)).save_pretrained(tmp_path)
+    decoder = load_decoder(tmp_path, threads=1, cache_dir=tmp_path)
+    np.testing.assert_allclose(decoder.logits(IDS), eager_logits(model, IDS), atol=1e-4)
+    prompts = [IDS[:19], IDS[19:20], IDS[20:39]]
+    for prompt, answer in zip(prompts, _answers(decoder, prompts, 6)):
+        likeliest = eager_logits(model, prompt + answer[:-1]).argmax(axis=1)
+        assert answer == likeliest[len(prompt) - 1 :].tolist()
+
+
+def test_a_model_that_no_cache_can_serve_is_refused(tmp_path):
+    tiny_decoder("dory").save_pretrained(tmp_path)
+    with pytest.raises(ge.GeError, match="logits change when tokens come one by one"):
+        load_decoder(tmp_path, cache_dir=tmp_path)
+
+
+def test_a_failed_export_is_a_short_error(folder, tmp_path, monkeypatch, capfd):
+    def depends_on_data(self, x):
+        return x if x.isfinite().all() else -x
+
+    monkeypatch.setattr(
+        transformers.models.llama.modeling_llama.LlamaMLP, "forward", depends_on_data
+    )
+    assert generate.main([str(folder), "the fox", "--cache-dir", str(tmp_path)]) == 1
+    error, hint = capfd.readouterr().err.splitlines()
+    assert "PyTorch cannot export it" in error and "torch.compile" in hint
 
 
 def test_greedy_tokens_equal_eagers_as_the_cache_grows(llama, decoder):
@@ -208,6 +247,21 @@ def test_missing_weights_are_not_made_up(folder, tmp_path, capsys):
     assert "lack the weights 'model.layers.2." in capsys.readouterr().err
 
 
+def test_files_that_do_not_fit_together_are_named(llama, folder, tmp_path):
+    with pytest.raises(ge.GeError, match=r"embed_tokens.weight' is \[96, 32\], but config.json"):
+        load_decoder(_changed(folder, tmp_path, vocab_size=50))
+    (_changed(folder, tmp_path) / "generation_config.json").write_text('{"eos_token_id": "x"}')
+    with pytest.raises(ge.GeError, match=r"generation_config\.json is damaged"):
+        load_decoder(tmp_path)
+    weights = _changed(folder, tmp_path) / "model.safetensors"
+    save_file({name: x.to(torch.int8) for name, x in load_file(weights).items()}, weights)
+    with pytest.raises(ge.GeError, match="already quantised"):
+        load_decoder(tmp_path)
+    weights.rename(tmp_path / "model-00001-of-00002.safetensors")
+    with pytest.raises(ge.GeError, match="it has neither"):
+        load_decoder(tmp_path)
+
+
 def test_the_other_commands_name_what_the_folder_is(folder):
     with pytest.raises(ge.GeError, match=r"(?s)a Hugging Face model.*ge-generate"):
         ge.compile(folder)
@@ -227,6 +281,20 @@ def test_the_report_on_a_text(llama, folder, store, decoder, tmp_path, monkeypat
     assert fp32["cache_bytes"] == 2 * fp16["cache_bytes"] == 400 * 2 * 2 * 2 * 8 * 4
     assert fp32["weight_bytes"] > int8["weight_bytes"] > int4["weight_bytes"]
     assert "int4 weights" in (tmp_path / f"{folder.name}.report.html").read_text()
+
+
+@pytest.mark.parametrize("opening", [0, 1, 2])
+def test_each_window_of_a_text_has_its_opening(llama, folder, store, decoder, opening):
+    small = load_decoder(folder, context=16, cache_dir=store)
+    surprise, ids = Predictions.of(small, IDS[:40], opening).surprise, IDS[:40]
+    assert len(surprise) == 40 - max(opening, 1)
+    second = torch.tensor([ids[:opening] + ids[17 if opening else 16 :]])[:, :17]
+    losses = torch.nn.functional.cross_entropy(
+        torch.from_numpy(eager_logits(llama, second[0, :-1].tolist())),
+        second[0, 1:],
+        reduction="none",
+    )[max(opening - 1, 0) :]
+    np.testing.assert_allclose(surprise[len(losses) : 2 * len(losses)], losses, atol=1e-4)
 
 
 def test_a_module_compiles_with_example_inputs():
