@@ -13,8 +13,9 @@ from ge_mlir.core.errors import GeError, unsupported
 from ge_mlir.core.limits import check_nesting
 from ge_mlir.core.options.input_shapes import ANY_SIZE, Range
 from ge_mlir.core.types import dims
+from ge_mlir.core.types.checks import require_equal
 from ge_mlir.core.types.dtypes import Array, DType
-from ge_mlir.dialects.ascend import Builder, TensorType, Value, ops
+from ge_mlir.dialects.ascend import AscendOp, Builder, TensorType, Value, ops
 from ge_mlir.dialects.ascend.base import OPS
 from ge_mlir.dialects.ascend.ops import state
 from ge_mlir.dialects.ascend.ops.structure import graph_in
@@ -34,7 +35,11 @@ from ge_mlir.frontends.request import Request
 from ge_mlir.frontends.support import UnsupportedOps
 
 _UNKNOWN_RANK = [-2]
-_UPDATES = ("Assign", "AssignAdd", "AssignSub")
+_UPDATES: dict[str, type[AscendOp] | None] = {
+    "Assign": None,
+    "AssignAdd": ops.Add,
+    "AssignSub": ops.Sub,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +51,15 @@ class Reference:
     initial: Array | None
 
 
-Item: TypeAlias = Value | Reference
+@dataclass(eq=False)
+class WritableInput:
+    """A RefData, such as TorchAir makes of a cache. Updates go into the caller's array."""
+
+    given: Value
+    latest: Value
+
+
+Item: TypeAlias = Value | Reference | WritableInput
 
 
 class Importer:
@@ -74,11 +87,32 @@ class Importer:
         fed = list(graph.inputs()) if request.inputs is None else request.inputs
         symbols = InputSymbols(request.input_shape)
         given: dict[Port, Item] = {}
+        writable: dict[str, WritableInput] = {}
         for name in dict.fromkeys(fed):
             port = Port(name, 0) if name in graph.ops else graph.port(name)
-            given[port] = self._input(graph, port, name, symbols)
+            given[port] = value = self._input(graph, port, name, symbols)
+            if graph.ops[port.node].type == "RefData":
+                given[port] = writable[name] = WritableInput(value, value)
         results = self._convert(graph, given, outputs, targets)
-        return self.b.finish(dict(zip(distinct_names(names), map(self._read, results))))
+        return self._finish(names, list(map(self._read, results)), writable)
+
+    def _finish(
+        self, names: list[str], values: list[Value], writable: Mapping[str, WritableInput]
+    ) -> ModuleOp:
+        """An input that was written to is also an output, which is added if the file has none."""
+        written = {name: item for name, item in writable.items() if item.latest is not item.given}
+        aliases = [""] * len(values)
+        for name, item in written.items():
+            if item.latest in values and not aliases[values.index(item.latest)]:
+                aliases[values.index(item.latest)] = name
+            else:
+                names.append(f"{name}.updated")
+                values.append(item.latest)
+                aliases.append(name)
+        module = self.b.finish(dict(zip(distinct_names(names), values)))
+        if written:
+            self.b.graph.net_output.aliases = tuple(aliases)
+        return module
 
     def _input(self, graph: AirGraph, port: Port, name: str, symbols: InputSymbols) -> Value:
         op = graph.ops[port.node]
@@ -163,6 +197,8 @@ class Importer:
     def _read(self, item: Item) -> Value:
         if isinstance(item, SSAValue):
             return item
+        if isinstance(item, WritableInput):
+            return item.latest
         type = {"shape": item.type.shape, "dtype": item.type.dtype}
         return self.b(state.Variable, item.initial, shared_name=item.name, **type)
 
@@ -197,17 +233,32 @@ class Importer:
     def _update(self, node: AirNode) -> Item:
         target: Item = node[0]
         values = self._with_values(node).tensors
-        if node.op_type in _UPDATES and not isinstance(target, Reference):
-            raise unsupported("assigning to anything but a Variable")
+        if node.op_type in _UPDATES and isinstance(target, SSAValue):
+            raise unsupported("assigning to anything but a Variable or a RefData")
         if node.op_type == "Scatter":
             result = write_cache(self._with_values(node), self.b)
+        elif node.op_type in _UPDATES and isinstance(target, WritableInput):
+            combine = _UPDATES[node.op_type]
+            result = self.b(combine, *values) if combine else self._with_values(node)[1]
         else:
             result = self.b(OPS[node.op_type], *values)
-        if not isinstance(target, Reference):
+        if isinstance(target, SSAValue):
             return result
-        if node.op_type not in _UPDATES:
+        if isinstance(target, WritableInput):
+            self._write(target, result)
+        elif node.op_type not in _UPDATES:
             self.b(state.Assign, values[0], result)
         return target
+
+    def _write(self, target: WritableInput, value: Value) -> None:
+        if self._depth:
+            raise unsupported("writing to a RefData inside a subgraph")
+        old, new = target.given.type, value.type
+        fits = (old.dtype, old.rank) == (new.dtype, new.rank)
+        require(fits, f"cannot write {new.describe()} to {old.describe()}")
+        for size, own in zip(new.shape, old.shape):
+            require_equal(size, own, "cannot write {} to {}", new.shape, old.shape)
+        target.latest = self.b.reshape(value, old.shape)
 
     def _inline(self, name: str, arguments: Sequence[Item], first: int = 0) -> list[Value]:
         graph = self._subgraph(name)

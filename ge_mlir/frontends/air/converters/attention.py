@@ -4,12 +4,14 @@ import math
 from typing import NamedTuple
 
 from ge_mlir.core.errors import unsupported
+from ge_mlir.core.types.checks import require_equal
 from ge_mlir.core.types.dims import Dim
 from ge_mlir.core.types.dtypes import DType
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.ops.attention import ALL_TOKENS
 from ge_mlir.dialects.ascend.rules import require, require_rank
 from ge_mlir.frontends.air.node import AirNode, converts
+from ge_mlir.frontends.layers.assertions import assert_lengths
 from ge_mlir.frontends.layers.attention import attention
 from ge_mlir.frontends.layers.terms import Term, count_to
 
@@ -47,11 +49,22 @@ def flash_attention(node: AirNode, b: Builder) -> list[Value]:
     heads, is_heads_first = node.get("num_heads"), layout.startswith("BNSD")
     require(heads > 0, f"num_heads must be positive, not {heads}")
     query = _by_heads(b, node[0], heads, is_heads_first)
+    require_equal(
+        query.type.shape[1],
+        heads,
+        "the query has {} heads, but num_heads is {}",
+        query.type.shape[1],
+        heads,
+    )
     shared = node[1].type.shape[-1] // query.type.shape[3]
     # A paged cache of four axes has its heads first in any layout.
     key, value = (_by_heads(b, node[n], shared, is_heads_first or bool(table)) for n in (1, 2))
     queries = query.type.shape[2]
     keys = key.type.shape[2] * (require_rank(table, 2, "the block table")[1] if table else 1)
+    _check_cache(node, key, heads, is_paged=table is not None)
+    for count, most in ((query_count, queries), (key_count, keys)):
+        if count is not None:
+            assert_lengths(b, count, most)
 
     mode = node.get("sparse_mode", 0)
     if mode not in (*_BY_MASK, _CAUSAL_FROM_START, _CAUSAL_FROM_END, _BAND):
@@ -84,6 +97,22 @@ def flash_attention(node: AirNode, b: Builder) -> list[Value]:
     if not node.get("softmax_lse_flag", False):
         return [result, b.constant([0], DType.F32)]
     return [result, _log_sum_exp(Term(b, attended.steps.scores).to(DType.F32))]
+
+
+def _check_cache(node: AirNode, key: Value, heads: int, is_paged: bool) -> None:
+    """The attributes repeat what the shapes say, and the chip would go by the attributes."""
+    _, shared, slots, _ = key.type.shape
+    if isinstance(shared, int):
+        require(shared and heads % shared == 0, f"{heads} heads cannot share {shared} key heads")
+    unset = 0 if node.op_type == "FusedInferAttentionScore" else 1
+    if (stated := node.get("num_key_value_heads", 0)) > unset:
+        require_equal(
+            shared, stated, "the key has {} heads, but num_key_value_heads is {}", shared, stated
+        )
+    if is_paged and (stated := node.get("block_size", 0)):
+        require_equal(
+            slots, stated, "the cache has blocks of {}, but block_size is {}", slots, stated
+        )
 
 
 def _tokens(node: AirNode, name: str) -> int:

@@ -6,6 +6,7 @@ from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.rules import normalize_axis, require, require_shape
 from ge_mlir.frontends.air.node import AirNode, converts
 from ge_mlir.frontends.layers import experts, picking, tensors
+from ge_mlir.frontends.layers.assertions import assert_all
 from ge_mlir.frontends.layers.terms import Term, count_to
 
 _ROTARY_MODES = ("half", "interleave")
@@ -91,6 +92,9 @@ def grouped_matmul(node: AirNode, b: Builder) -> Value:
     require_shape(ends, weights.type.shape[:1], "group_list")
     if node.get("group_list_type", 0):  # it has each group's size
         ends = b(ops.Cumsum, ends, 0)
+    starts = b.slice(b.concat([b.constant([0], DType.I64), ends], 0), 0, 0, weights.type.shape[0])
+    fit = (Term(b, starts) <= ends) & (Term(b, ends) <= x.type.shape[0])
+    assert_all(b, fit.value, "group_list has a group of negative size, or more rows than x")
     y = experts.grouped_product(b, x, weights, ends, node.get("transpose_weight", False))
     if 2 not in given:
         return y

@@ -48,6 +48,21 @@ def test_attention(settings, visible):
     assert_close(lse, np.log(powers_of(visible).sum(-1, keepdims=True)))
 
 
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"num_heads": 2}, "has 4 heads, but num_heads is 2"),
+        ({"num_key_value_heads": 1}, "has 2 heads, but num_key_value_heads is 1"),
+        ({"block_table": np.int32([[0], [1]]), "block_size": 3}, "blocks of 6, but block_size"),
+        ({"actual_seq_lengths_kv": np.array([6, 7])}, "length is negative, or exceeds"),
+        ({"actual_seq_lengths": np.array([3, -1])}, "length is negative, or exceeds"),
+    ],
+)
+def test_attention_refuses_what_its_operands_contradict(settings, message):
+    with pytest.raises(ge.GeError, match=message):
+        es.FusedInferAttentionScore(Q, K, V, **{"num_heads": 4, "input_layout": "BNSD"} | settings)
+
+
 def test_paged_attention_from_air(tmp_path):
     table = np.int32([[4, 0, 2], [1, 5, -1]])
     pools = [np.full((6, 2, 16), np.nan, np.float32) for _ in range(2)]
@@ -73,6 +88,34 @@ def test_the_cache_is_written_at_each_samples_place():
     assert_close(es.Scatter(K, np.array([[1, 1], [0, 4]]), new[::-1], axis=2), expected)
     with pytest.raises(ge.GeError, match="out of range"):
         es.Scatter(K, np.array([5, 1]), new, axis=2)
+
+
+def _writable(name, array, index=0):
+    op = data(name, array, index)
+    op.type = "RefData"
+    return op
+
+
+@pytest.mark.parametrize("outputs", [["sum:0", "count:-1"], ["sum:0", "write:0", "count:0"]])
+def test_a_ref_data_is_written_in_the_callers_array(outputs, tmp_path):
+    cache, place, new = np.zeros_like(K), np.array([0, 2]), normal(2, 2, 1, 8)
+    path = write_air(
+        tmp_path,
+        _writable("cache", cache),
+        _writable("place", place, 1),
+        data("new", new, 2),
+        const("one", np.array([1, 1])),
+        node("write", "Scatter", "cache:0", "place:0", "new:0", axis=-2),
+        node("count", "AssignAdd", "place:0", "one:0", "write:-1"),
+        node("sum", "ReduceSumD", "write:0", axes=[2]),
+        net_output(*outputs),
+    )
+    model = ge.compile(path, threads=1)
+    for step in (1, 2, 3):
+        total, *others = model.run([cache, place, new]).values()
+        assert_close(total, step * new[:, :, 0])
+    assert len(others) == 2 and place.tolist() == [3, 5]
+    assert_close(cache[1, :, 2:5], new[1].repeat(3, 1))
 
 
 def test_rotations_and_swiglu():
@@ -148,3 +191,11 @@ def test_grouped_matmul(kind, groups):
     x, weights, biases, owners = normal(6, 5), normal(3, 5, 4), normal(3, 4), [0, 0, 2, 2, 2, 2]
     y = es.GroupedMatmul(x, weights, biases, np.array(groups), group_list_type=kind)
     assert_close(y, np.einsum("rk,rkn->rn", x, weights[owners]) + biases[owners])
+
+
+@pytest.mark.parametrize(("kind", "groups"), [(0, [3, 1]), (0, [2, 9]), (1, [-1, 3]), (1, [3, 2])])
+def test_groups_must_lie_in_the_rows(kind, groups):
+    with pytest.raises(ge.GeError, match="group_list has a group of negative size, or more rows"):
+        es.GroupedMatmul(
+            normal(4, 3), normal(2, 3, 2), None, np.array(groups), group_list_type=kind
+        )
