@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 
-.PHONY: run test lint test-unit test-lit test-models test-opinfo test-random test-torch-zoo test-frameworks fixtures bench format docs
+.PHONY: run test lint test-unit test-lit test-models test-opinfo test-arm test-random test-torch-zoo test-frameworks fixtures bench format docs
 
 run: $(VENV)/.has-package
 	$(VENV)/bin/ge-run --demo
@@ -28,6 +28,12 @@ test-torch-zoo: $(VENV)/.has-dev $(VENV)/.has-models
 
 test-opinfo: $(VENV)/.has-dev $(VENV)/.has-models
 	PYTHONPATH=test $(VENV)/bin/python -m support.opinfo $(OPS)
+
+ARM_PYTEST = HOST_PYTHON=$(VENV)/bin/python test/arm/python -m pytest -q test/arm/test_host.py
+
+test-arm: $(VENV)/pyvenv.cfg
+	QEMU_CPU=neoverse-n1 ARM_TARGET=neon_dot $(ARM_PYTEST) @test/arm/kernels.txt
+	QEMU_CPU=cortex-a72 ARM_TARGET=neon $(ARM_PYTEST)
 
 test-random: $(VENV)/.has-dev
 	PYTHONPATH=test $(VENV)/bin/python -m support.random_graphs 0 10000
