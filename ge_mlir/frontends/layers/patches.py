@@ -92,10 +92,10 @@ def _scattered(patches: Term, slides: Sequence[Slide]) -> Term:
     planes, count = patches.shape[0], dims.product(patches.shape[1:])
     places = flat.where(inside, size).transpose(order).reshape([count])
     targets = b(ops.BroadcastTo, places.value, [planes, count])
-    zeros = patches.like(b.full([planes, size + 1], 0, patches.dtype))
-    updates = patches.reshape([planes, count])
+    updates = patches.reshape([planes, count]).widened()
+    zeros = updates.like(b.full([planes, size + 1], 0, updates.dtype))
     y = zeros.apply(ops.ScatterElements, targets, updates, axis=1, reduction="add")
-    return y.like(b.slice(y.value, 1, 0, size))
+    return y.like(b.slice(y.value, 1, 0, size)).to(patches.dtype)
 
 
 def deformable_conv(

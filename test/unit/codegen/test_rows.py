@@ -7,6 +7,7 @@ from support.graphs import assert_native_matches, graph_of, normal, reference
 import ge_mlir as ge
 from ge_mlir.core.types.dtypes import DType
 from ge_mlir.dialects.ascend import ops
+from ge_mlir.transforms.kernel.plan_routines import _SCAN_WIDTH
 
 SCANS = (ops.Cumsum, ops.Cumprod, ops.CumulativeMax, ops.CumulativeMin)
 
@@ -37,8 +38,9 @@ def test_scans_round_as_the_reference_does(dtype):
             for axis in (0, 1)
         ]
 
-    more = [[(normal(rows, 530) * 2).astype(dtype.numpy)] for rows in (0, 1, 40)]
-    assert_identical(scans, with_ties(3, 530, dtype=dtype), shapes=[["N", 530]], more=more)
+    width = _SCAN_WIDTH + 18  # a second strip, with a ragged end
+    more = [[(normal(rows, width) * 2).astype(dtype.numpy)] for rows in (0, 1, 40)]
+    assert_identical(scans, with_ties(3, width, dtype=dtype), shapes=[["N", width]], more=more)
 
 
 @pytest.mark.parametrize("dtype", [DType.F32, DType.F16, DType.F64, DType.I8, DType.U64], ids=str)

@@ -92,3 +92,36 @@ def test_random_numbers_are_new_on_each_run_and_repeat_with_the_seed():
     with ge.GeSession() as session:  # a second load of the same module
         session.add_graph(1, model)
         np.testing.assert_array_equal(session.run_graph(1)[1].numpy(), gaussian)
+
+
+@pytest.mark.parametrize("order", [1, 2, 3, 4, 5])
+def test_small_determinants(order):
+    def determinant(b, x):
+        return b(ops.MatrixDeterminant, x)
+
+    assert_native_matches(determinant, normal(19, order, order), shapes=[["N", order, order]])
+
+
+def test_a_determinant_overflows_only_if_its_value_does():
+    x = np.float32([np.diag([1e-30, 1e30, 1e30]), np.diag([1e30, 1e-30, 1e-30]), np.eye(3) * 1e30])
+    model = ge.compile(graph_of(lambda b, x: b(ops.MatrixDeterminant, x), x))
+    np.testing.assert_allclose(model.run([x])["y0"], [1e30, 1e-30, np.inf], rtol=1e-6)
+
+
+GATHER_USERS = {
+    "gather": lambda b, y: b(ops.GatherV2, y, np.array([2, 0]), 1),
+    "gather of slices": lambda b, y: b(ops.GatherV2, y, np.array([0, 0, 1]), 0),
+    "reduction": lambda b, y: b(ops.ReduceMax, y, [0]),
+    "transpose": lambda b, y: b.transpose(y, [1, 0]),
+    "slice": lambda b, y: b(ops.Neg, b.slice(y, 0, 0, 2)),
+}
+
+
+@pytest.mark.parametrize("user", GATHER_USERS.values(), ids=GATHER_USERS)
+def test_a_fused_gather_checks_every_index(user):
+    def function(b, x, rows):
+        return user(b, b(ops.GatherV2, x, rows, 0))
+
+    model = assert_native_matches(function, normal(5, 19), np.array([4, 0, 3]))
+    with pytest.raises(ge.GeError, match="out of range"):
+        model.run([normal(5, 19), np.array([4, 0, 5])])

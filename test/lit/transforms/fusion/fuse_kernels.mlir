@@ -175,6 +175,69 @@ ascend.Graph (%x: !ascend.tensor<[4, 9], f32>, %places: !ascend.tensor<[1, 5], i
 
 // -----
 
+// The first gather only chooses the rows in which the second one reads.
+// CHECK-LABEL: ascend.Graph
+// CHECK: ascend.Fused
+// CHECK: ascend.GatherV2
+// CHECK: ascend.GatherV2
+// CHECK-NEXT: ascend.Yield
+ascend.Graph (%x: !ascend.tensor<[4, 9], f32>, %places: !ascend.tensor<[3], i64>) {
+  %zero = ascend.Const {value = 0} : !ascend.tensor<[], i64>
+  %one = ascend.Const {value = 1} : !ascend.tensor<[], i64>
+  %rows = ascend.GatherV2(%x, %places, %zero) : !ascend.tensor<[3, 9], f32>
+  %y = ascend.GatherV2(%rows, %places, %one) : !ascend.tensor<[3, 3], f32>
+  ascend.NetOutput(%y)
+}
+
+// -----
+
+// Along the same axis, the second would leave indices of the first unchecked.
+// CHECK-LABEL: ascend.Graph
+// CHECK-NOT: ascend.Fused
+// CHECK: ascend.NetOutput
+ascend.Graph (%x: !ascend.tensor<[4, 9], f32>, %places: !ascend.tensor<[3], i64>) {
+  %zero = ascend.Const {value = 0} : !ascend.tensor<[], i64>
+  %rows = ascend.GatherV2(%x, %places, %zero) : !ascend.tensor<[3, 9], f32>
+  %y = ascend.GatherV2(%rows, %places, %zero) : !ascend.tensor<[3, 9], f32>
+  ascend.NetOutput(%y)
+}
+
+// -----
+
+// A reduction reads every index, in whatever order.
+// CHECK-LABEL: ascend.Graph
+// CHECK: ascend.Fused
+// CHECK: ascend.GatherV2
+// CHECK: ascend.Transpose
+// CHECK: ascend.ReduceSum
+// CHECK-NEXT: ascend.Yield
+ascend.Graph (%x: !ascend.tensor<[4, 9], f32>, %places: !ascend.tensor<[3], i64>) {
+  %zero = ascend.Const {value = 0} : !ascend.tensor<[], i64>
+  %order = ascend.Const {value = [1, 0]} : !ascend.tensor<[2], i64>
+  %axes = ascend.Const {value = [1]} : !ascend.tensor<[1], i64>
+  %rows = ascend.GatherV2(%x, %places, %zero) : !ascend.tensor<[3, 9], f32>
+  %turned = ascend.Transpose(%rows, %order) : !ascend.tensor<[9, 3], f32>
+  %y = ascend.ReduceSum(%turned, %axes) : !ascend.tensor<[9], f32>
+  ascend.NetOutput(%y)
+}
+
+// -----
+
+// A slice does not.
+// CHECK-LABEL: ascend.Graph
+// CHECK-NOT: ascend.Fused
+// CHECK: ascend.NetOutput
+ascend.Graph (%x: !ascend.tensor<[4, 9], f32>, %places: !ascend.tensor<[3], i64>) {
+  %zero = ascend.Const {value = 0} : !ascend.tensor<[], i64>
+  %first = ascend.Const {value = [0]} : !ascend.tensor<[1], i64>
+  %end = ascend.Const {value = [2]} : !ascend.tensor<[1], i64>
+  %rows = ascend.GatherV2(%x, %places, %zero) : !ascend.tensor<[3, 9], f32>
+  %y = ascend.StridedSliceV2(%rows, %first, %end, %first) : !ascend.tensor<[2, 9], f32>
+  ascend.NetOutput(%y)
+}
+
+// -----
+
 // Updates are computed on their way into the target, but for what reads that target.
 // CHECK-LABEL: ascend.Graph
 // CHECK: ascend.StridedSliceV2(%cache

@@ -117,6 +117,69 @@ def test_grid_sample(seed):
     check("GridSample", normal(2, 3, 6, 7), [grid], draw.one((), (2, 3)), **attributes)
 
 
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+@pytest.mark.parametrize("image", [(6, 7), (40, 41)], ids=["by pixels", "by planes"])
+def test_grid_sample_of_many_channels(image, mode):
+    check("GridSample", normal(2, 19, *image), [normal(2, 4, 5, 2)], mode=mode)
+
+
+@pytest.mark.parametrize("channels", [3, 19])
+def test_a_sample_reads_only_its_own_pixels(channels):
+    """Beside the image lie zeros, though the nearest pixels are read in their place."""
+    x, grid = np.full((2, channels, 4, 4), np.inf, np.float32), np.zeros((2, 1, 4, 2), np.float32)
+    x[0, :, 1:3, 1:3] = 2
+    grid[:, 0, 1:] = [[3, 3], [-1e30, 1e30], [np.nan, 0]]
+    inputs = {"x": x, "grid": grid}
+    y = ge.compile(model_of([make_node("GridSample", [*inputs], ["y"])], inputs)).run(inputs)["y"]
+    assert (y[0, :, 0, :3] == [2, 0, 0]).all() and (y[1, :, 0, :3] == [np.inf, 0, 0]).all()
+
+
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+@pytest.mark.parametrize("varying", [(), (2, 3)])
+def test_a_resize_with_many_taps(mode, varying):
+    """For symbolic sizes, the host works out how many."""
+    x, size = normal(1, 2, 90, 130), [1, 2, 7, 19]
+    check("Resize", x, [None, None, size], varying, native=not varying, mode=mode, antialias=1)
+
+
+def folded_by_loops(x, image, kernel, strides, dilations, pads):
+    rank = len(image)
+    y = np.zeros([len(x), x.shape[1] // np.prod(kernel), *image + pads[:rank] + pads[rank:]])
+    stops = (y.shape[2:] - (kernel - 1) * dilations - 1) // strides + 1
+    patches = x.reshape(*y.shape[:2], *kernel, *stops)
+    for tap in np.ndindex(*kernel):
+        firsts = tap * dilations
+        y[..., *map(slice, firsts, firsts + stops * strides, strides)] += patches[:, :, *tap]
+    return y[..., *map(slice, pads[:rank], pads[:rank] + image)].astype(x.dtype)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        ([6, 7], [3, 3], [1, 1], [1, 1], [1, 0, 2, 1]),
+        ([9, 11], [5, 2], [2, 3], [1, 1], [0, 2, 1, 0]),
+        ([9, 8], [3, 4], [1, 4], [3, 1], [2, 0, 0, 3]),
+        ([5, 4, 6], [2, 3, 2], [2, 1, 1], [1, 1, 2], [0, 1, 0, 1, 1, 0]),
+        ([9, 10], [3, 2], [2, 1], [2, 1], [1, 1, 0, 1]),
+        ([40], [17], [1], [1], [3, 0]),
+    ],
+    ids=["overlapping", "gaps", "dilated", "3-D", "strided and dilated", "many taps"],
+)
+def test_col2im(sizes, dtype):
+    image, kernel, strides, dilations, pads = map(np.array, sizes)
+    stops = (image + pads.reshape(2, -1).sum(0) - (kernel - 1) * dilations - 1) // strides + 1
+    x = normal(2, 3 * kernel.prod(), stops.prod(), dtype=dtype)
+    x[0, 0, -1], x[1, -1, 0] = np.inf, np.nan
+    attributes = dict(zip(["strides", "dilations", "pads"], sizes[2:]))
+    node = make_node("Col2Im", ["x", "image", "kernel"], ["y"], **attributes)
+    weights, shapes = {"image": image, "kernel": kernel}, {"x": ["N", *x.shape[1:]]}
+    model = ge.compile(model_of([node], {"x": x}, weights, shapes=shapes))
+    expected = folded_by_loops(x, image, kernel, strides, dilations, pads)
+    assert_close(model.run([x])["y"], expected)
+    assert not model.summary.reference_kernels
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_recurrent(seed):
     draw = Draw(seed)
