@@ -10,7 +10,7 @@ from ge_mlir.core.types.dtypes import DType
 from ge_mlir.dialects.ascend import AscendOp, Builder, Value, ops
 from ge_mlir.dialects.ascend.base import known_sizes
 from ge_mlir.dialects.ascend.rules import dims_of, length_of, normalize_axis
-from ge_mlir.frontends.layers import assumed, tensors
+from ge_mlir.frontends.layers import assumed, guards, tensors
 from ge_mlir.frontends.layers.layouts import pairs
 from ge_mlir.frontends.layers.operands import as_scalar, as_sizes, as_tensor
 from ge_mlir.frontends.layers.picking import coordinates
@@ -117,7 +117,8 @@ def repeat(b: Builder, x: Value, times: Dim, axis: int) -> Value:
 
 def repeat_each(b: Builder, x: Value, times: Value, axis: int) -> Value:
     """Slice `i` along `axis`, `times[i]` times in a row."""
-    counts = b(ops.BroadcastTo, b.cast(times, DType.I64), [x.type.shape[axis]])
+    guards.not_negative(b, times, "a number of repeats")
+    counts = b(ops.BroadcastTo, Term(b, times).to(DType.I64).maximum(0).value, [x.type.shape[axis]])
     places = count_to(b, as_sizes(b, b(ops.ReduceSum, counts, [0]))[0])
     sources = b(ops.SearchSorted, b(ops.Cumsum, counts, 0), places.value, right=True)
     return b(ops.GatherV2, x, sources, axis)

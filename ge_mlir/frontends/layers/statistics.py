@@ -27,9 +27,13 @@ def _sorted(x: Term, axis: int) -> list[Term]:
     return [x.like(result) for result in arrays.sort(x.b, x.value, axis, descending=False)]
 
 
+def _previous(x: Term, axis: int) -> Term:
+    """The first element stands for the one before it."""
+    return x.take((count_to(x.b, x.shape[axis]) - 1).maximum(0), axis)
+
+
 def _differs_from_previous(x: Term, axis: int) -> Term:
-    previous = x.take((count_to(x.b, x.shape[axis]) - 1).maximum(0), axis)
-    return x.apply(ops.NotEqual, previous)
+    return x.apply(ops.NotEqual, _previous(x, axis))
 
 
 def count_numbers(x: Term, axis: int) -> Term:
@@ -81,7 +85,19 @@ def running_extreme(b: Builder, op: type[AscendOp], x: Value, axis: int) -> list
     return [_at(row, row.like(indices), axis).value, indices]
 
 
-def running_log_sum_exp(b: Builder, x: Value, axis: int) -> Value:
+def running_log_sum_exp(
+    b: Builder, x: Value, axis: int, exclusive: bool = False, reverse: bool = False
+) -> Value:
+    if reverse:
+        sums = running_log_sum_exp(b, tensors.flip(b, x, [axis]), axis, exclusive)
+        return tensors.flip(b, sums, [axis])
+    if exclusive:
+        row = Term(b, x)
+        x = _previous(row, axis).where(_positions(row, axis) > 0, -math.inf).value
+    return _log_sums_by_doubling(b, x, axis)
+
+
+def _log_sums_by_doubling(b: Builder, x: Value, axis: int) -> Value:
     """Each turn doubles the span that an element has summed.
 
     One shift for a whole row, as in `logsumexp`, would let a late element wipe out early ones.
@@ -138,6 +154,17 @@ def unique(b: Builder, x: Value, axis: int) -> Groups:
     return runs._replace(firsts=order.take(Term(b, runs.firsts), 0).value, inverse=inverse)
 
 
+def unique_as_they_come(b: Builder, vector: Value) -> Groups:
+    """The distinct elements, in the order of their first appearance."""
+    x, keys = Term(b, vector), vector
+    if x.dtype.is_float:  # no NaN equals another, so each goes by its place
+        is_number, wide = x.equals(x), x.to(DType.F64)
+        places = wide.like(-1).where(is_number, count_to(b, x.shape[0], DType.F64))
+        keys = tensors.stack(b, [wide.where(is_number, 0).value, places.value], 1)
+    _, firsts, inverse, counts = b.results(ops.Unique, keys, sorted=False)
+    return Groups(b(ops.GatherV2, vector, firsts, 0), firsts, inverse, counts)
+
+
 def bincount(b: Builder, x: Value, weights: Value | None, least_bins: Dim) -> Value:
     """How often each number from 0 on is in the vector `x`, or the sum of its weights."""
     guards.not_negative(b, x, "a number to count")
@@ -148,3 +175,13 @@ def bincount(b: Builder, x: Value, weights: Value | None, least_bins: Dim) -> Va
         weights = b.full(x.type.shape, 1, DType.I64)
     zeros = b.full([bins], 0, weights.type.dtype)
     return b(ops.ScatterElements, zeros, numbers.value, weights, reduction="add")
+
+
+def drawn_classes(weights: Term, draws: Term) -> Term:
+    """The class that each uniform number in a row of `draws` picks from that row of `weights`."""
+    b, classes = weights.b, weights.shape[-1]
+    ends = Term(b, b(ops.Cumsum, weights.to(DType.F64).value, -1))
+    total = b.slice(ends.value, -1, classes - 1, classes)
+    # A draw is below 1, so it never picks a class without weight at the end of a row.
+    picks = (ends / total).apply(ops.SearchSorted, draws.to(DType.F64), right=True)
+    return picks.minimum(classes - 1)

@@ -32,7 +32,8 @@ from ge_mlir.frontends.tensorflow.writes import CALLS, WRITERS
 
 _PASSING = {*CALLS, "Identity", "IdentityN", "RefIdentity"}
 """Ops that hand their inputs on as they are, whatever they are."""
-_OF_COMPLEX = ("Real", "Imag", "ComplexAbs")
+_TRANSFORMS = [f"{kind}FFT{axes}" for kind in ("", "I", "IR") for axes in ("", "2D", "3D")]
+_OF_COMPLEX = ("Angle", "ComplexAbs", "Conj", "Imag", "Real", *_TRANSFORMS)
 _READING = {"ReadVariableOp", "ResourceGather", "LookupTableFindV2", "VarIsInitializedOp"}
 
 

@@ -218,3 +218,60 @@ def with_cpu_kernels(x):
 def ascend_only(recording):
     """MindSpore exports these ops anywhere, but cannot run them on the CPU."""
     record_function(recording, without_cpu_kernels, oracle=with_cpu_kernels)
+
+
+def many_statistics(x):
+    whole, weights = x.round(), Tensor([[0, 1, 3, 0]], ms.float32) * x.exp().sum()
+    return (
+        ops.lgamma(x) + ops.digamma(x.abs() + 0.1) + ops.erfinv(x.tanh() * 0.9),
+        ops.hypot(x * 1e30, x[:1] * 1e30),
+        ops.cummax(whole, 1),
+        ops.cummin(whole, -1),
+        ops.logcumsumexp(x, 1),
+        ops.median(x, 1),
+        ops.median(x, -1, True),
+        ops.Median(global_median=True)(x)[0],
+        ops.unique(whole.reshape(-1)),
+        ops.unique_consecutive(whole, True, True),
+        ops.unique_consecutive(whole[:, :1], True, True, 0),
+        # Rounded, as the numbers themselves are not MindSpore's.
+        (ops.multinomial(weights, 9999).astype(ms.float32).mean() * 4).round(),
+    )
+
+
+@fixture
+def statistics(recording):
+    record_function(recording, many_statistics, [(4, 5)])
+
+
+def statistics_without_cpu_kernels(x):
+    return (
+        mint.median(x),
+        mint.median(x, 1),
+        ops.auto_generate.kthvalue(x, 2, 0, True),
+        mint.cummin(x, 1),
+        mint.unique(x.round(), return_inverse=True, return_counts=True),
+        mint.unique(x[:, :1].round(), return_inverse=True, return_counts=True, dim=0),
+        mint.repeat_interleave(x, Tensor([1, 0, 2, 1]), 0),
+    )
+
+
+def statistics_by_numpy(tensor):
+    x, grouping = tensor.asnumpy(), {"return_inverse": True, "return_counts": True}
+    values, inverse, counts = np.unique(x.round(), **grouping)
+    least, places = ops.cummin(tensor, 1)
+    arrays = (
+        np.sort(x, None)[(x.size - 1) // 2],
+        *(np.median(x, 1), x.argsort(1)[:, 2]),
+        *(np.sort(x, 0)[1:2], x.argsort(0)[1:2]),
+        *(least.asnumpy(), places.asnumpy().astype(np.int64)),
+        *(values, inverse.reshape(x.shape), counts),
+        *np.unique(x[:, :1].round(), axis=0, **grouping),
+        x.repeat([1, 0, 2, 1], 0),
+    )
+    return [Tensor(np.array(array)) for array in arrays]
+
+
+@export
+def ascend_only_statistics(recording):
+    record_function(recording, statistics_without_cpu_kernels, [(4, 5)], statistics_by_numpy)

@@ -191,6 +191,24 @@ def many_statistics(x):
     ]
 
 
+def many_medians(x):
+    holed, huge = (x + 1).log(), x.tanh() * 3e38
+    weights = to_tensor([0, 1, 3, 0.0]) * x.exp().sum()
+    return [
+        paddle.median(x, 0),
+        paddle.median(x),
+        paddle.median(huge, -1, keepdim=True) / 1e38,
+        *paddle.median(holed, 1, mode="min"),
+        paddle.nanmedian(holed, [0, 1], keepdim=True),
+        *paddle.nanmedian(holed, 0, mode="min"),
+        *paddle.mode(x.round(), 1),
+        paddle.copysign(x, x[:1].round()),
+        # Rounded or sorted, as the numbers themselves are not Paddle's.
+        (paddle.multinomial(weights, 9999, True).astype("float32").mean() * 4).round(),
+        paddle.multinomial(weights, 2).sort(),
+    ]
+
+
 def newer_ops(x):
     swiglu = paddle.incubate.nn.functional.swiglu
     return [
@@ -215,3 +233,7 @@ if IS_PADDLE_3:
     @export
     def statistics(recording):
         record_function(recording, many_statistics)
+
+    @fixture
+    def medians(recording):
+        record_function(recording, many_medians, (2, 5), (4, 7))

@@ -254,6 +254,39 @@ def spectra(recording):
 
 
 @fixture
+def transforms(recording):
+    def function(x):
+        z, signal = tf.complex(x, x[:1] * 2), tf.signal
+        return _each(
+            both_ways=tf.math.imag(signal.ifft(tf.math.conj(signal.fft2d(z)))),
+            phase=tf.math.angle(signal.ifft3d(z)),
+            real=signal.irfft2d(signal.rfft2d(x, [4, 6]), [3, 5]),
+        )
+
+    record_function(recording, function, {"x": normal(2, 3, 5)}, {"x": normal(3, 3, 5)})
+
+
+@fixture
+def statistics(recording):
+    def function(x):
+        poles = tf.concat([x[0], [0, -1, 1, np.inf, np.nan]], 0)
+        logits = tf.math.log([[0, 1, 3, 0.0]]) + x[0, 0]
+        drawn = tf.random.categorical(logits, 9999)
+        return _each(
+            special=tf.stack([tf.math.lgamma(poles), tf.math.digamma(poles)]),
+            inverses=tf.stack([tf.math.erfinv(poles), tf.math.ndtri(poles)]),
+            sums=tf.math.cumulative_logsumexp(x * 50, 1),
+            later=tf.math.cumulative_logsumexp(x, -2, exclusive=True, reverse=True),
+            second=tf.raw_ops.NthElement(input=x, n=1),
+            second_largest=tf.raw_ops.NthElement(input=x, n=1, reverse=True),
+            # Rounded, as the numbers themselves are not TensorFlow's.
+            quarters=tf.round(tf.reduce_mean(tf.one_hot(drawn, 4), 1) * 4),
+        )
+
+    record_function(recording, function, {"x": normal(2, 5)}, {"x": normal(3, 4)})
+
+
+@fixture
 def seeded(recording):
     def function(seed):
         return _each(

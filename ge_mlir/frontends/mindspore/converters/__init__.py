@@ -7,6 +7,7 @@ from ge_mlir.frontends.mindspore.converters import (
     layers,
     reductions,
     sequences,
+    statistics,
     subscripts,
     tensors,
 )
@@ -18,6 +19,7 @@ __all__ = [
     "layers",
     "reductions",
     "sequences",
+    "statistics",
     "subscripts",
     "tensors",
 ]

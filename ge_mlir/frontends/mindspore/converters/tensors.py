@@ -109,10 +109,11 @@ def tile(node: MindNode, b: Builder) -> Value:
     return arrays.tile(b, node[0], node[1])
 
 
-@converts("RepeatInterleaveInt")
+@converts("RepeatInterleaveInt", "RepeatInterleaveTensor")
 def repeat(node: MindNode, b: Builder) -> Value:
     x = picking.flatten(b, node[0], 0) if node.optional(2) is None else node[0]
-    return arrays.repeat(b, x, node[1], node.optional(2, 0))
+    repeated = arrays.repeat if node.op_type.endswith("Int") else arrays.repeat_each
+    return repeated(b, x, node[1], node.optional(2, 0))
 
 
 @converts("Meshgrid")

@@ -7,6 +7,7 @@ from ge_mlir.core.types.dtypes import DType
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.folding import constant_scalar
 from ge_mlir.dialects.ascend.rules import require_rank
+from ge_mlir.frontends.layers import statistics
 from ge_mlir.frontends.layers.terms import Term
 from ge_mlir.frontends.onnx.node import Node, converts
 from ge_mlir.frontends.onnx.reader import dtype_of
@@ -43,11 +44,10 @@ def bernoulli(node: Node, b: Builder) -> Value:
 
 @converts("Multinomial")
 def multinomial(node: Node, b: Builder) -> Value:
-    batch, classes = require_rank(node[0], 2, "the input")
-    ends = b(ops.Cumsum, b(ops.SoftmaxV2, b.cast(node[0], DType.F64)), 1)
+    batch, _ = require_rank(node[0], 2, "the input")
+    weights = Term(b, node[0]).to(DType.F64).apply(ops.SoftmaxV2)
     draws = _draw(node, b, ops.RandomUniform, (batch, node.get("sample_size", 1)), DType.F64)
-    picks = Term(b, b(ops.SearchSorted, ends, draws.value, right=True))
-    return picks.minimum(classes - 1).to(dtype_of(node.get("dtype", 6))).value
+    return statistics.drawn_classes(weights, draws).to(dtype_of(node.get("dtype", 6))).value
 
 
 @converts("Dropout")

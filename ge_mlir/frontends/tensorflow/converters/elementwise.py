@@ -7,7 +7,7 @@ import numpy as np
 from ge_mlir.core.types.dtypes import DType
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.base import OPS
-from ge_mlir.frontends.layers import guards
+from ge_mlir.frontends.layers import guards, special
 from ge_mlir.frontends.layers.terms import Term
 from ge_mlir.frontends.tensorflow.node import Node, converts
 
@@ -32,12 +32,23 @@ _TRUNCATED_BITS = {
     (DType.F32, DType.BF16): 16,
 }
 """How many bits of the fraction a `Cast` with `Truncate` clears first. Other casts ignore it."""
+_SPECIAL = {
+    "Digamma": special.digamma,
+    "Erfinv": special.erfinv,
+    "Lgamma": special.lgamma,
+    "Ndtri": special.normal_quantile,
+}
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
 @converts(*_RENAMED)
 def renamed(node: Node, b: Builder) -> Value:
     return b(_RENAMED[node.op_type], *node.inputs)
+
+
+@converts(*_SPECIAL)
+def special_function(node: Node, b: Builder) -> Value:
+    return _SPECIAL[node.op_type](Term(b, node[0])).to(node[0].type.dtype).value
 
 
 @converts(*_DIVISIONS)

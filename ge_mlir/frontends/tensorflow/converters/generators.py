@@ -7,7 +7,7 @@ from ge_mlir.core.errors import unsupported
 from ge_mlir.core.types import dims
 from ge_mlir.core.types.dtypes import DType
 from ge_mlir.dialects.ascend import Builder, Value, ops
-from ge_mlir.frontends.layers import arrays, tensors
+from ge_mlir.frontends.layers import arrays, statistics, tensors
 from ge_mlir.frontends.layers.terms import Term, count_to
 from ge_mlir.frontends.tensorflow.node import Node, converts
 
@@ -23,6 +23,18 @@ _LEVELS = {DType.F32: 2**23, DType.F16: 2**10, DType.BF16: 2**7}
 def random(node: Node, b: Builder) -> Value:
     seeds = node.get("seed", 0), node.get("seed2", 0)
     return arrays.random(b, "Uniform" in node.op_type, node[0], node.dtype("dtype"), *seeds)
+
+
+@converts("Multinomial")
+def multinomial(node: Node, b: Builder) -> Value:
+    """A logit that is not finite is never drawn."""
+    logits, seeds = Term(b, node[0]).to(DType.F64), (node.get("seed", 0), node.get("seed2", 0))
+    weights = logits.where(abs(logits) < math.inf, -math.inf).apply(ops.SoftmaxV2)
+    draws = arrays.random(
+        b, True, [logits.shape[0], *tensors.sizes_in(b, node[1])], DType.F64, *seeds
+    )
+    picks = statistics.drawn_classes(weights, Term(b, draws))
+    return picks.to(node.dtype("output_dtype", DType.I64)).value
 
 
 def _words(x: Term) -> list[Term]:

@@ -9,8 +9,8 @@ from ge_mlir.core.types.dtypes import DType
 from ge_mlir.dialects.ascend import AscendOp, Builder, Value, ops
 from ge_mlir.dialects.ascend.base import OPS
 from ge_mlir.dialects.ascend.rules import ints_of
-from ge_mlir.frontends.layers import guards, numbers, products, tensors
-from ge_mlir.frontends.layers.terms import Term, count_to
+from ge_mlir.frontends.layers import guards, numbers, products, statistics, tensors
+from ge_mlir.frontends.layers.terms import Term
 from ge_mlir.frontends.tensorflow.node import Node, converts
 
 _REDUCTIONS: dict[str, type[AscendOp]] = {
@@ -53,6 +53,12 @@ def scan(node: Node, b: Builder) -> Value:
     return b(OPS[node.op_type], node[0], node[1], **flags)
 
 
+@converts("CumulativeLogsumexp")
+def running_log_sum_exp(node: Node, b: Builder) -> Value:
+    flags = {name: node.get(name, False) for name in ("exclusive", "reverse")}
+    return statistics.running_log_sum_exp(b, node[0], node.number(1), **flags)
+
+
 @converts("Softmax", "LogSoftmax")
 def softmax(node: Node, b: Builder) -> Value:
     return b(OPS[f"{node.op_type}V2"], node[0])
@@ -77,16 +83,16 @@ def top_k(node: Node, b: Builder) -> Sequence[Value]:
     return values, b.cast(indices, node.dtype("index_type", DType.I32))
 
 
+@converts("NthElement")
+def nth_element(node: Node, b: Builder) -> Value:
+    (rank,) = tensors.sizes_in(b, node[1])
+    k = node[0].type.shape[-1] - rank if node.get("reverse", False) else rank + 1
+    return b.squeeze(statistics.kth_smallest(b, node[0], k, -1)[0], [-1])
+
+
 @converts("Unique", "UniqueWithCounts")
 def unique(node: Node, b: Builder) -> Sequence[Value]:
-    x = Term(b, node[0])
-    keys = x.value
-    if x.dtype.is_float:  # no NaN equals another, so each goes by its place
-        is_number, wide = x.equals(x), x.to(DType.F64)
-        places = wide.like(-1).where(is_number, count_to(b, x.shape[0], DType.F64))
-        keys = tensors.stack(b, [wide.where(is_number, 0).value, places.value], 1)
-    _, firsts, *counted = b.results(ops.Unique, keys, sorted=False)
-    values = b(ops.GatherV2, x.value, firsts, 0)
+    values, _, *counted = statistics.unique_as_they_come(b, node[0])
     return [values, *(b.cast(value, node.dtype("out_idx", DType.I32)) for value in counted)]
 
 
