@@ -37,7 +37,7 @@ def _arithmetic() -> Iterator[Case]:
     yield Case("Clip", x, floats(0), floats(6))
     yield Case("Max", x, normal(384, 768))
     yield Case("Greater", x, floats(0))
-    yield Case("IsNaN", x)
+    yield Case("IsNaN", np.where(x > 2, np.nan, x))
     yield Case("And", x > 0, x < 1)
     yield Case("Where", x > 0, x, normal(384, 768))
     yield Case("Add f16", *(normal(384, 768).astype(np.float16) for _ in range(2)))
@@ -67,7 +67,8 @@ def _reductions() -> Iterator[Case]:
     for name in ("ReduceSum", "ReduceMin"):
         yield Case(f"{name} all", x)
     yield Case("ReduceMean short columns", points, ints([0]))
-    for name in ("ReduceProd", "ReduceL2", "ReduceLogSumExp"):
+    yield Case("ReduceProd", 1 + x / 32, ints([1]))
+    for name in ("ReduceL2", "ReduceLogSumExp"):
         yield Case(name, x, ints([1]))
     yield Case("ReduceSum int64", x.astype(np.int64), ints([1]))
     yield Case("ArgMax vocabulary", normal(1, 150_000), axis=1)

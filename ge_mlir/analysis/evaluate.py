@@ -56,9 +56,13 @@ def evaluate(
 
 def bind_shape(declared: dims.Shape, actual: tuple[int, ...], bindings: dict[str, int]) -> None:
     """Bind the symbols that `declared` is the first to mention, and check its other sizes."""
+    is_settled = len(declared) == len(actual)
     for dim, size in zip(declared, actual):
         if name := dims.symbol_name(dim):
-            bindings.setdefault(name, size)
+            dim = bindings.setdefault(name, size)
+        is_settled = is_settled and dim == size
+    if is_settled:  # as most shapes are, without symbolic arithmetic
+        return
     expected = tuple(dims.substitute(dim, bindings) for dim in declared)
     if expected != actual:
         raise GeError(f"its result is {format_shape(actual)}, not {format_shape(expected)}")

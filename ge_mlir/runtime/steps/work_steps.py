@@ -4,15 +4,15 @@ import ctypes
 import time
 from functools import partial
 
-import numpy as np
-
 from ge_mlir.analysis.accesses import HOST, stream_of
 from ge_mlir.analysis.evaluate import bind_shape
 from ge_mlir.core.errors import GeError
 from ge_mlir.core.types.dims import Bindings
 from ge_mlir.core.types.dtypes import Array
+from ge_mlir.core.types.formats import Format
 from ge_mlir.dialects.exe import streams, work
-from ge_mlir.runtime.memory.device_memory import bytes_at
+from ge_mlir.dialects.exe.base import BufferType
+from ge_mlir.runtime.memory.device_memory import address_of
 from ge_mlir.runtime.memory.sizes import sizer
 from ge_mlir.runtime.steps.memory_steps import allocate, pool_of
 from ge_mlir.runtime.steps.resolver import Resolver, Step, resolves
@@ -65,6 +65,7 @@ def _launch_dynamic(op: work.LaunchDynamic, resolver: Resolver) -> Step:
     pool = pool_of(op, resolver)
     addresses = resolver.addresses(op, (*op.ins, op.sizes))
     names = list(map(str, op.binds))
+    sizes_type = ctypes.c_int64 * len(names)
     chip = resolver.device.memory.chip
     results = [(value, resolver.slot(value), sizer(op, value.type, chip)) for value in op.outs]
     rules = [kernel.checked(rule, op) for rule in kernel.row_rules]
@@ -87,9 +88,9 @@ def _launch_dynamic(op: work.LaunchDynamic, resolver: Resolver) -> Step:
             arrays.extend(results_for(run, inputs, bindings))
 
         def store() -> None:
-            _sizes_at(shape_buffer, len(names))[:] = [bindings[name] for name in names]
+            sizes_type.from_address(shape_buffer)[:] = [bindings[name] for name in names]
             for (value, slot, _), array in zip(results, arrays):
-                value.type.format.pack(array, storage_at(run.slots[slot], value.type, bindings))
+                _store(array, run.slots[slot], value.type, bindings)
 
         queues.put(op, HOST, compute, partial(resolver.uses, op, run, writes=False))
         for (value, slot, size_of), array in zip(results, arrays):
@@ -110,13 +111,18 @@ def _launch_dynamic(op: work.LaunchDynamic, resolver: Resolver) -> Step:
 def _read_sizes(op: work.ReadSizes, resolver: Resolver) -> Step:
     addresses = resolver.addresses(op, [op.sizes])
     names = list(map(str, op.launch.binds))
+    sizes_type = ctypes.c_int64 * len(names)
 
     def step(run: Run) -> None:
-        sizes = _sizes_at(addresses(run)[0], len(names)).tolist()
+        sizes = sizes_type.from_address(addresses(run)[0])[:]
         run.plan = resolver.plans.get({**run.plan.bindings, **dict(zip(names, sizes))})
 
     return step
 
 
-def _sizes_at(address: int, count: int) -> Array:
-    return bytes_at(address, 8 * count).view(np.int64)
+def _store(array: Array, address: int, type: BufferType, bindings: Bindings) -> None:
+    _, dtype, format = type.data
+    if format is Format.ND and array.flags.c_contiguous and array.dtype == dtype.numpy:
+        ctypes.memmove(address, address_of(array), array.nbytes)
+    else:
+        format.pack(array, storage_at(address, type, bindings))

@@ -33,7 +33,9 @@ def out_of_working_memory() -> GeError:
 class NativeSearch:
     def __init__(self, entry: Entry, library: Library) -> None:
         assert isinstance(entry.op, Search)
-        self._entry, self._library = entry, library
+        self._library = library  # which keeps the code loaded
+        self._function = _ENTRY(library.address(entry.closure.unit))
+        self._record = library.address(entry.closure)
         self._shapes_for = entry.op.result_shapes
         self._largest = [dims.product(shape) for shape in self._shapes_for(entry.op.most_found)]
         self._dtypes = [result.type.dtype.numpy for result in entry.op.written]
@@ -47,9 +49,10 @@ class NativeSearch:
             rooms = list(map(np.empty, evaluate_shape(self._largest, bindings), self._dtypes))
         except MemoryError:
             raise out_of_working_memory() from None
-        found = np.zeros(1, np.int64)
-        arguments = np.array([*inputs, *map(address_of, (*rooms, found)), *row.arguments], np.int64)
-        if not run_entry(self._entry, self._library, arguments, 1, scratch):
+        found = ctypes.c_int64()
+        words = [*inputs, *map(address_of, rooms), ctypes.addressof(found), *row.arguments]
+        arguments = np.array(words, np.int64)
+        if self._function(address_of(arguments), 0, 1, address_of(scratch), self._record):
             raise out_of_working_memory()
-        shapes = [evaluate_shape(shape, bindings) for shape in self._shapes_for(int(found[0]))]
+        shapes = [evaluate_shape(shape, bindings) for shape in self._shapes_for(found.value)]
         return [room[: math.prod(shape)].reshape(shape) for room, shape in zip(rooms, shapes)]
