@@ -5,7 +5,7 @@ multiply which types. Code planned for one target runs on any processor, only mo
 microkernel also has a form in plain instructions.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ge_mlir.core.types.dtypes import DType
 from ge_mlir.core.types.formats import C0
@@ -32,6 +32,8 @@ class Microkernel:
     accumulator: DType
     widens: bool = False
     """Whether each panel is first copied to scratch memory in the type of the operand."""
+    temporaries: int = 0
+    """Vectors that a step needs beside its operands, and which therefore hold no sums."""
 
     @property
     def types(self) -> tuple[DType, DType, DType]:
@@ -72,8 +74,8 @@ class Target:
     def best_tile_panels(self) -> int:
         return max(self.sum_vectors // _ROWS_PER_PANEL, 1)
 
-    def most_tile_rows(self, panels: int) -> int:
-        return min(self.sum_vectors // panels, _MAX_TILE_ROWS)
+    def most_tile_rows(self, panels: int, temporaries: int = 0) -> int:
+        return min((self.sum_vectors - temporaries) // panels, _MAX_TILE_ROWS)
 
     def microkernel(self, types: tuple[DType, ...]) -> Microkernel | None:
         return next((kernel for kernel in self.microkernels if kernel.types == types), None)
@@ -91,12 +93,15 @@ _INTEGERS = (
     Microkernel("dot_i16", DType.I16, DType.I8, DType.I32, widens=True),
     Microkernel("dot_i16", DType.I16, DType.I16, DType.I32),
 )
+# NEON has none for pairs, and takes the words apart first.
+_ARM_INTEGERS = tuple(replace(kernel, temporaries=2) for kernel in _INTEGERS)
 _VNNI = Microkernel("dot_u8_i8", DType.U8, DType.I8, DType.I32)
 _ARM_DOT = Microkernel("dot_i8", DType.I8, DType.I8, DType.I32)
 
 
 def _target(name: str, needs: str, registers: int, size: int, *fastest: Microkernel) -> Target:
-    microkernels = (*fastest, *_FLOATS, *_INTEGERS)
+    integers = _ARM_INTEGERS if name.startswith("neon") else _INTEGERS
+    microkernels = (*fastest, *_FLOATS, *integers)
     return Target(name, frozenset(needs.split()), registers, size, microkernels)
 
 

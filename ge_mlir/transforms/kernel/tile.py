@@ -26,16 +26,16 @@ _FEW_QUERIES_BLOCK = 64  # these keys, their values and the next keys stay in th
 _SHALLOW = 256  # a product of this depth makes results faster than memory takes them
 
 
-def _best_tile(target: Target, row_count: Dim, panel_count: Dim) -> Tile:
+def _best_tile(target: Target, temporaries: int, row_count: Dim, panel_count: Dim) -> Tile:
     """The widest, as it loads least for each multiplication, that leaves no thin last strip."""
-    panels = target.best_tile_panels
+    panels, sums = target.best_tile_panels, target.sum_vectors - temporaries
     if isinstance(row_count, int) and row_count > 0:
         # Few rows take more columns, or each multiply-add would wait for the one before.
-        panels = max(panels, min(target.sum_vectors // row_count, scratch.MAX_TILE_PANELS))
+        panels = max(panels, min(sums // row_count, scratch.MAX_TILE_PANELS))
     if isinstance(panel_count, int) and panel_count > 0:
         strips = ceildiv(panel_count, panels)
         panels = ceildiv(panel_count, strips)
-    return Tile(target.most_tile_rows(panels), panels * LANES)
+    return Tile(target.most_tile_rows(panels, temporaries), panels * LANES)
 
 
 def best_depth_block(target: Target, microkernel: Microkernel) -> int:
@@ -53,7 +53,7 @@ def _tile_contract(op: Contract) -> None:
     target, is_by_patches = op.function.target, op.algorithm in METHODS
     if not op.tile:
         rows = op.patches.count if is_by_patches else op.product.row_count
-        op.tile = _best_tile(target, rows, op.product.panel_count)
+        op.tile = _best_tile(target, op.microkernel.temporaries, rows, op.product.panel_count)
         op.prefetch = not is_by_patches and _is_bound_by_memory(op.product, target)
     if op.has_passes and not op.depth_block:
         op.depth_block = best_depth_block(target, op.microkernel)

@@ -1,5 +1,8 @@
 """Code for processors that the host may not be, which can be read but not run."""
 
+import re
+from dataclasses import replace
+
 import llvmlite.binding as llvm
 import pytest
 
@@ -23,9 +26,9 @@ def tile_assembly(processor, instruction):
     target = processor.best_target
     kind = next(kind for kind in target.microkernels if kind.instruction == instruction)
     panels = target.best_tile_panels
-    heights = range(1, target.most_tile_rows(panels) + 1)
+    heights = range(1, target.most_tile_rows(panels, kind.temporaries) + 1)
     units = (tile_unit(kind, rows, panels, False, processor) for rows in heights)
-    return ".LBB".join(assembly(unit, processor) for unit in units)
+    return "\n.LBB".join(assembly(unit, processor) for unit in units)
 
 
 @pytest.mark.parametrize(
@@ -33,12 +36,9 @@ def tile_assembly(processor, instruction):
     [
         (ZEN4, "multiply_add", "vfmadd", 24),
         (ZEN4, "dot_bf16", "vdpbf16ps", 24),
-        (NEON, "multiply_add", "fmla", 96),
         (ZEN3, "dot_i16", "vpmaddwd", 12),
         (ZEN4, "dot_u8_i8", "vpdpbusd", 24),
         (ALDER_LAKE, "dot_u8_i8", "vpdpbusd", 48),
-        (NEON, "dot_i8", "sdot", 96),
-        (NEON, "dot_i16", "smlal", 96),
     ],
 )
 def test_the_sums_stay_in_registers(processor, step, instruction, count):
@@ -46,6 +46,19 @@ def test_the_sums_stay_in_registers(processor, step, instruction, count):
     loops = [block for block in blocks if block.count(instruction) == count]
     assert loops
     assert not any("sp" in loop for loop in loops)
+
+
+@pytest.mark.parametrize("cpu", ["generic", "neoverse-n1", "tsv110"])
+@pytest.mark.parametrize(
+    ("step", "instruction"), [("multiply_add", "fmla"), ("dot_i8", "sdot"), ("dot_i16", "smlal")]
+)
+def test_no_tile_spills_a_vector_on_neon(cpu, step, instruction):
+    text = tile_assembly(replace(NEON, cpu=cpu), step)
+    blocks = (block.partition(":") for block in text.split("\n.LBB"))
+    loops = [body for label, _, body in blocks if f".LBB{label}" in body.split()]
+    products = [loop for loop in loops if instruction in loop]
+    assert products
+    assert not re.findall(r"\b[dq]\d+, \[(?:sp|x29).*", "".join(products))
 
 
 @pytest.mark.parametrize(("processor", "instruction"), [(ZEN3, "vpacksswb"), (ZEN4, "vpmovsdb")])
