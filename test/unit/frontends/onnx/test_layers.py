@@ -255,3 +255,10 @@ def test_a_decoder_stays_blocked():
     model = ge.compile(source)
     assert_close(model.run(inputs)["y"], oracle(source, inputs)[0], 5e-5)
     assert str(model).count("ascend.TransData") == 2
+
+
+def test_multinomial_draws_in_proportion():
+    logits = np.float32([[-np.inf, 0, np.log(3), -np.inf]])
+    node = make_node("Multinomial", ["x"], ["y"], sample_size=4000, seed=1.0)
+    y = ge.compile(model_of([node], {"x": logits})).run([logits])["y"]
+    assert set(y.flat) == {1, 2} and abs(y.mean() - 1.75) < 0.03
