@@ -335,6 +335,13 @@ PLANES = {
         for m in ("nearest", "bilinear", "bicubic")
     ],
     "cubic": lambda x: F.interpolate(x, (9, 4), mode="bicubic"),
+    "antialias in every form": lambda x: [
+        F.interpolate(x, (3, 9), mode="bilinear", antialias=True, align_corners=True),
+        F.interpolate(x, (9, 3), mode="bicubic", antialias=True, align_corners=True),
+        F.interpolate(x, scale_factor=(1.05, 0.6), mode="bicubic", antialias=True),
+        torch.ops.aten._upsample_bilinear2d_aa(x, (3, 4), False, None, 0.7),
+        torch.ops.aten._upsample_bicubic2d_aa(x, (3, 4), False),
+    ],
     "antialias": lambda x: [
         F.interpolate(x, (3, 4), mode=m, antialias=True) for m in ("bilinear", "bicubic")
     ],

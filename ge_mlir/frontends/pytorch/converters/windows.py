@@ -163,17 +163,30 @@ def _interpolated(
 ) -> Value:
     if not b.dtype.is_float:
         raise unsupported("integers")
-    if align_corners and "antialias" in how:
-        raise unsupported("antialiasing with align_corners")
     counts = dict(enumerate(b.shape[2:], 2))
-    scales = dict(enumerate(factors, 2)) if factors and not align_corners else {}
-    coordinates = "half_pixel"
-    if how == {"mode": "linear"}:
-        coordinates = "half_pixel_from_zero"
-        # It copies along an axis that keeps its size.
+    scales = {axis: by for axis, by in enumerate(factors or (), 2) if by and not align_corners}
+    coordinates = "half_pixel_from_zero" if how == {"mode": "linear"} else "half_pixel"
+    if how != {"mode": "cubic"}:  # the others copy along an axis that keeps its size
         scales = {axis: by for axis, by in scales.items() if counts[axis] != x.type.shape[axis]}
-    coordinates = "align_corners" if align_corners else coordinates
+    if align_corners and "antialias" in how:  # which takes the corners' step, but not their offset
+        scales = {axis: _corner_scale(x.type.shape[axis], count) for axis, count in counts.items()}
+    elif align_corners:
+        coordinates = "align_corners"
     return resize.resize(b, x, counts, coordinates=coordinates, scales=scales, **how)
+
+
+def _corner_scale(size: Dim, count: Dim) -> float:
+    if size == count:
+        return 1
+    if not (isinstance(size, int) and isinstance(count, int) and min(size, count) > 1):
+        raise unsupported("antialiasing with align_corners, for a size that is symbolic or 1")
+    return (count - 1) / (size - 1)
+
+
+def _interpolated_by_axis(
+    how: dict[str, Any], b: AtenBuilder, x: Value, sizes: Any, align_corners: bool, *factors: Any
+) -> Value:
+    return _interpolated(how, b, x, sizes, align_corners, factors)
 
 
 _ANTIALIASED = {"antialias": True, "exclude_outside": True}
@@ -185,6 +198,8 @@ _INTERPOLATIONS: dict[str, dict[str, Any]] = {
 }
 for _names, _how in _INTERPOLATIONS.items():
     converts(_names)(partial(_interpolated, _how))
+    if "antialias" in _how:  # PyTorch decomposes the others' default overloads
+        converts(_names.removesuffix(".vec"))(partial(_interpolated_by_axis, _how))
 
 
 _MODES = ("linear", "nearest", "cubic")
