@@ -33,3 +33,17 @@ ascend.Graph (%a: !ascend.tensor<[4], i8>, %x: !ascend.tensor<[4], f32>) {
   %7 = ascend.AscendQuant(%6) {scale = 1.0, offset = 2.0} : !ascend.tensor<[4], i8>
   ascend.NetOutput(%4, %7)
 }
+
+// -----
+
+// Every odd step is a tie, which a reciprocal could send the other way.
+// CHECK-LABEL: ascend.Graph
+// CHECK: ascend.RealDiv
+ascend.Graph (%a: !ascend.tensor<[4], i8>) {
+  %0 = ascend.AscendAntiQuant(%a) {scale = 0.3, offset = 0.0} : !ascend.tensor<[4], f32>
+  %step = ascend.Const {value = 0.6} : !ascend.tensor<[], f32>
+  %1 = ascend.RealDiv(%0, %step) : !ascend.tensor<[4], f32>
+  %2 = ascend.Round(%1) : !ascend.tensor<[4], f32>
+  %3 = ascend.AscendQuant(%2) {scale = 1.0, offset = 2.0} : !ascend.tensor<[4], i8>
+  ascend.NetOutput(%3)
+}

@@ -103,3 +103,20 @@ def test_a_transposed_convolution_sums_integers(side, stride, filters, tmp_path)
     run_passes([Prepare(), OptimizeGraph()], graph.module, Compilation())
     products = [op for op in graph.module.walk() if isinstance(op, Product)]
     assert products and all(op.offset_x is not None for op in products)
+
+
+@pytest.mark.parametrize("scales", [(6 / 255, 12 / 255), (0.1, 0.2), (0.03, 0.02)])
+@pytest.mark.parametrize("op", ["Identity(a)", "Add(a, b)"])
+def test_scales_in_a_simple_ratio_keep_their_ties(scales, op):
+    source = parsed(f"""g (uint8[256, 1] x, uint8[256] w) => (uint8[256, N] y)
+    <float before = {{{scales[0]}}}, float after = {{{scales[1]}}}, uint8 zero = {{128}}> {{
+        a = DequantizeLinear(x, before, zero)
+        b = DequantizeLinear(w, before, zero)
+        real = {op}
+        y = QuantizeLinear(real, after, zero)
+    }}""")
+    steps, (before, after) = np.arange(256, dtype=np.uint8), np.float32(scales)
+    levels = (steps - np.float32(128)) * before
+    real = levels[:, None] + (levels if op.startswith("Add") else 0)
+    actual = ge.compile(source).run([steps[:, None], steps])["y"]
+    np.testing.assert_array_equal(actual, (np.rint(real / after) + 128).clip(0, 255))
