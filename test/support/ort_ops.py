@@ -367,6 +367,18 @@ CASES = {
     "inverse": Case("Inverse", floats(2, 4, 4) + 4 * np.eye(4, dtype=np.float32)),
     "unique": Case("Unique", np.float32([2, 1, 1, 3, 4, 3]), outputs=3),
     "unfold": Case("UnfoldTensor", floats(2, 7, 3), dim=1, size=3, step=2),
+    **{
+        f"crop_{mode}": Case(
+            "CropAndResize",
+            floats(2, 4, 5, 7),
+            np.float32([[0.1, 0.2, 0.9, 0.7], [0.8, -0.3, 0.15, 1.2], [0, 0, 1, 1]]),
+            ints([1, 0, 1]),
+            Weight(ints([3, 4])),
+            mode=mode,
+            extrapolation_value=9.0,
+        )
+        for mode in ("bilinear", "nearest")
+    },
     "distances": Case("CDist", floats(3, 8), floats(5, 8), metric="euclidean"),
     "conv_transpose": Case(
         "ConvTransposeWithDynamicPads",

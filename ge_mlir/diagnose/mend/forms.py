@@ -19,9 +19,9 @@ _AXES_AS_INPUT = 18
 """For the reductions other than ReduceSum."""
 
 _SAME_NAME = (
-    *(ops.Abs, ops.Add, ops.Cos, ops.Div, ops.Equal, ops.Exp, ops.Floor, ops.Greater, ops.Less),
-    *(ops.Mul, ops.Neg, ops.Relu, ops.Round, ops.Sigmoid, ops.Sin, ops.Softplus, ops.Sqrt),
-    *(ops.Sub, ops.Tanh, ops.Range),
+    *(ops.Abs, ops.Add, ops.Ceil, ops.Cos, ops.Div, ops.Equal, ops.Exp, ops.Floor, ops.Greater),
+    *(ops.Less, ops.Mul, ops.Neg, ops.Relu, ops.Round, ops.Sigmoid, ops.Sin, ops.Softplus),
+    *(ops.Sqrt, ops.Sub, ops.Tanh, ops.Range),
 )
 _RENAMED: dict[type[AscendOp], str] = {
     ops.BroadcastTo: "Expand",

@@ -135,6 +135,43 @@ def affine_grid(b: Builder, theta: Value, size: Sequence[Dim], align_corners: bo
     return b.reshape(b.cast(grid, theta.type.dtype), [batch, *image, rank])
 
 
+def crop_and_resize(
+    b: Builder,
+    images: Value,
+    boxes: Value,
+    owners: Value,
+    crop: Sequence[int],
+    is_nearest: bool,
+    fill: float,
+) -> Value:
+    """TensorFlow's, in NHWC. A box is y1, x1, y2, x2 from 0 to 1, in the image that owns it."""
+    require(len(crop) == 2, "the crop's size needs a height and a width")
+    count, height, width, channels = require_rank(images, 4, "the images")
+    pixels = Term(b, images).to(DType.F32).reshape([count * height * width, channels])
+    corners = [Term(b, corner).unsqueeze(1) for corner in unstack(b, boxes, 1)]
+    inside, sides = Term(b, b.constant(True)), []
+    for axis, (size, samples) in enumerate(zip((height, width), crop)):
+        start, end = corners[axis] * (size - 1), corners[axis + 2] * (size - 1)
+        if samples == 1:
+            places = (start + end) * 0.5
+        else:
+            places = start + count_to(b, samples, DType.F32) * ((end - start) / (samples - 1))
+        places = places.unsqueeze(2 - axis)
+        inside &= (places >= 0) & (places <= size - 1)
+        if is_nearest:
+            taps = [((places + 0.5).floor(), places.like(1))]
+        else:
+            low = places.floor()
+            taps = [(low, 1 - (places - low)), (places.apply(ops.Ceil), places - low)]
+        sides.append([(place.clip(0, size - 1).to(DType.I64), share) for place, share in taps])
+    first_rows, total = Term(b, owners).to(DType.I64).unsqueeze(1, 2) * height, pixels.like(0)
+    for row, row_share in sides[0]:
+        for column, column_share in sides[1]:
+            picked = pixels.take((first_rows + row) * width + column, 0)
+            total += picked * (row_share * column_share).unsqueeze(-1)
+    return total.where(inside.unsqueeze(3), fill).value
+
+
 def roi_align(
     b: Builder,
     x: Value,

@@ -26,6 +26,7 @@ from ge_mlir.frontends.onnx.functions import (
     opsets_in,
     standard_function,
 )
+from ge_mlir.frontends.onnx.narrow_types import on_holders, only_moves_narrow
 from ge_mlir.frontends.onnx.node import Item, Narrow, Node, SizeMatters, converts, tensor
 from ge_mlir.frontends.onnx.reader import Tensors, dtype_of, elements_of, holder_of
 
@@ -61,6 +62,8 @@ def names_read(node: NodeProto) -> list[str]:
 
 def _converted(op_type: str, node: Node, b: Builder) -> Any:
     """A list of axes or sizes whose length varies is converted for one length after another."""
+    if only_moves_narrow(op_type, node):
+        return on_holders(node, partial(_converted, op_type, b=b))
     try:
         return converts[op_type](node, b)
     except VaryingLength as error:

@@ -10,8 +10,9 @@ from ge_mlir.dialects.ascend.base import OPS
 from ge_mlir.dialects.ascend.folding import constant_scalar
 from ge_mlir.frontends.layers.terms import Term
 from ge_mlir.frontends.onnx import float_sizes
-from ge_mlir.frontends.onnx.node import Node, converts
-from ge_mlir.frontends.onnx.reader import dtype_of
+from ge_mlir.frontends.onnx.narrow_types import as_small_float
+from ge_mlir.frontends.onnx.node import Narrow, Node, converts
+from ge_mlir.frontends.onnx.reader import dtype_of, holder_of
 
 _SAME_NAME = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor HardSwish
 Log Log1p Neg Reciprocal Relu Round Sigmoid Sign Sin Sinh Softplus Sqrt Tan Tanh"""
@@ -102,8 +103,11 @@ def where(node: Node, b: Builder) -> Value:
 
 
 @converts("Cast")
-def cast(node: Node, b: Builder) -> Value:
-    x, dtype = node.widened(0) or node[0], dtype_of(node.get("to"))
+def cast(node: Node, b: Builder) -> Value | Narrow:
+    x, code = node.widened(0) or node[0], node.get("to")
+    if holder_of(code):
+        return as_small_float(Term(b, x), code, node.get("saturate", 1))
+    dtype = dtype_of(code)
     sizes = float_sizes.truncated(b, x) if dtype in (DType.I32, DType.I64) else None
     return b.cast(sizes or x, dtype)
 
@@ -120,8 +124,11 @@ def bit_shift(node: Node, b: Builder) -> Value:
 
 
 @converts("CastLike")
-def cast_like(node: Node, b: Builder) -> Value:
-    return b.cast(node.widened(0) or node[0], node[1].type.dtype)
+def cast_like(node: Node, b: Builder) -> Value | Narrow:
+    x = node.widened(0) or node[0]
+    if isinstance(model := node.item(1), Narrow):
+        return as_small_float(Term(b, x), model.code, node.get("saturate", 1))
+    return b.cast(x, node[1].type.dtype)
 
 
 @converts("Clip")

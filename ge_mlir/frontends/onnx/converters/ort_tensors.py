@@ -5,7 +5,8 @@ from dataclasses import replace
 from ge_mlir.core.errors import unsupported
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.rules import normalize_axis, require
-from ge_mlir.frontends.layers import guards, tensors
+from ge_mlir.frontends.layers import guards, sampling, tensors
+from ge_mlir.frontends.layers.layouts import reordered
 from ge_mlir.frontends.layers.terms import Term, count_to
 from ge_mlir.frontends.onnx.converters.ort_shared import ORT, as_standard, standard
 from ge_mlir.frontends.onnx.node import Node, converts
@@ -61,6 +62,16 @@ def conv_transpose(node: Node, b: Builder) -> Value:
     padded = replace(node, attributes={**node.attributes, "pads": pads})
     y: Value = as_standard(padded, b, "ConvTranspose", [node[0], node[1], node.optional(3)])
     return y
+
+
+@converts(ORT + "CropAndResize")
+def crop_and_resize(node: Node, b: Builder) -> Value:
+    if (mode := node.get("mode", "bilinear").lower()) not in ("bilinear", "nearest"):
+        raise unsupported(f"mode {mode!r}")
+    images, fill = reordered(b, node[0], "NCHW", "NHWC"), node.get("extrapolation_value", 0.0)
+    is_nearest = mode == "nearest"
+    crops = sampling.crop_and_resize(b, images, node[1], node[2], node.ints(3), is_nearest, fill)
+    return reordered(b, crops, "NHWC", "NCHW")
 
 
 @converts(ORT + "Unique")

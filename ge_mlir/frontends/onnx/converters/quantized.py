@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from ge_mlir.core.errors import unsupported
 from ge_mlir.core.types import dims
 from ge_mlir.core.types.dtypes import DType
 from ge_mlir.dialects.ascend import Builder, Value, ops
@@ -16,6 +15,7 @@ from ge_mlir.frontends.layers.terms import Term, count_to
 from ge_mlir.frontends.layers.windows import Window
 from ge_mlir.frontends.onnx.converters.images import window_of
 from ge_mlir.frontends.onnx.converters.narrow_weights import narrow_matrix
+from ge_mlir.frontends.onnx.narrow_types import as_small_float
 from ge_mlir.frontends.onnx.node import Narrow, Node, converts
 from ge_mlir.frontends.onnx.reader import NARROW_INTEGERS, dtype_of, holder_of, type_name
 
@@ -62,7 +62,11 @@ def quantize(node: Node, b: Builder) -> Value | Narrow:
         dtype = zero_point.type.dtype if zero_point else dtype_of(code) if code else DType.U8
         return quantization.quantize(b, node[0], scale, zero_point, dtype)
     if (limits := NARROW_INTEGERS.get(type_name(code))) is None:
-        raise unsupported(f"element type {type_name(code)} is not supported")
+        quantization.require_usable(scale)
+        scaled = (Term(b, node[0]).to(scale.type.dtype) / scale).widened()
+        if zero_point is not None and constant_scalar(zero_point) != 0:
+            scaled += b.cast(zero_point, scaled.dtype)
+        return as_small_float(scaled, code, node.get("saturate", 1))
     steps = quantization.quantize(b, node[0], scale, zero_point, holder)
     return Narrow(b(ops.ClipByValue, steps, *limits), code)
 

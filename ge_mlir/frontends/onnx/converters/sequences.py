@@ -17,7 +17,7 @@ def _position(node: Node, input: int, default: int, count: int) -> int:
     return position + length if position < 0 else position
 
 
-@converts("Identity", "Optional")
+@converts("Identity", "Optional", "MemcpyFromHost", "MemcpyToHost")
 def identity(node: Node, b: Builder) -> list[Item]:
     return [node.item(0)]
 

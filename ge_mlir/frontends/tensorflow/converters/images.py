@@ -7,8 +7,8 @@ from ge_mlir.core.types.dims import Dim
 from ge_mlir.core.types.dtypes import DType
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.rules import require_rank
-from ge_mlir.frontends.layers import arrays, patches, picking, tensors
-from ge_mlir.frontends.layers.terms import Term, count_to
+from ge_mlir.frontends.layers import arrays, patches, picking, sampling, tensors
+from ge_mlir.frontends.layers.terms import Term
 from ge_mlir.frontends.layers.windows import Window
 from ge_mlir.frontends.tensorflow.node import Node, converts
 
@@ -44,30 +44,8 @@ def adjust_contrast(node: Node, b: Builder) -> Value:
 
 @converts("CropAndResize")
 def crop_and_resize(node: Node, b: Builder) -> Value:
-    count, height, width, channels = require_rank(node[0], 4, "the images")
-    pixels = Term(b, node[0]).to(DType.F32).reshape([count * height * width, channels])
-    corners = [Term(b, corner).unsqueeze(1) for corner in tensors.unstack(b, node[1], 1)]
-    inside, sides = Term(b, b.constant(True)), []
-    for axis, (size, samples) in enumerate(zip((height, width), node.ints(3))):
-        start, end = corners[axis] * (size - 1), corners[axis + 2] * (size - 1)
-        if samples == 1:
-            places = (start + end) * 0.5
-        else:
-            places = start + count_to(b, samples, DType.F32) * ((end - start) / (samples - 1))
-        places = places.unsqueeze(2 - axis)
-        inside &= (places >= 0) & (places <= size - 1)
-        if node.get("method", "bilinear") == "nearest":
-            taps = [((places + 0.5).floor(), places.like(1))]
-        else:
-            low = places.floor()
-            taps = [(low, 1 - (places - low)), (places.apply(ops.Ceil), places - low)]
-        sides.append([(place.clip(0, size - 1).to(DType.I64), share) for place, share in taps])
-    first_rows, total = Term(b, node[2]).to(DType.I64).unsqueeze(1, 2) * height, pixels.like(0)
-    for row, row_share in sides[0]:
-        for column, column_share in sides[1]:
-            picked = pixels.take((first_rows + row) * width + column, 0)
-            total += picked * (row_share * column_share).unsqueeze(3)
-    return total.where(inside.unsqueeze(3), node.get("extrapolation_value", 0.0)).value
+    is_nearest, fill = node.get("method", "") == "nearest", node.get("extrapolation_value", 0.0)
+    return sampling.crop_and_resize(b, node[0], node[1], node[2], node.ints(3), is_nearest, fill)
 
 
 @converts(*(f"NonMaxSuppressionV{version}" for version in range(2, 6)))
