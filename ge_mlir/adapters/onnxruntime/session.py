@@ -17,11 +17,12 @@ from ge_mlir.adapters.onnxruntime.descriptions import (
     declared_shape,
     type_text,
 )
+from ge_mlir.adapters.onnxruntime.dictionaries import zipped_outputs
 from ge_mlir.adapters.onnxruntime.settings import PROVIDER, RunOptions, SessionOptions
 from ge_mlir.adapters.onnxruntime.values import IOBinding, OrtValue
 from ge_mlir.api.model.compiled import Model, compile
 from ge_mlir.api.model.graph import load
-from ge_mlir.core.errors import GeError, GeWarning, quote_names
+from ge_mlir.core.errors import GeError, GeWarning, quote_names, unsupported
 from ge_mlir.core.types.dtypes import Array
 from ge_mlir.frontends.onnx.scope import initializers_of
 from ge_mlir.frontends.protobuf import read_binary
@@ -58,10 +59,14 @@ def _warn_of_providers(providers: Sequence[Any] | None) -> None:
         warnings.warn(message, GeWarning, stacklevel=3)
 
 
-def _compile_overriding(
-    source: Any, required: list[str], options: Mapping[str, Any], overridden: tuple[str, ...]
+def _compile_cut(
+    source: Any,
+    required: list[str],
+    outputs: list[str] | None,
+    options: Mapping[str, Any],
+    overridden: tuple[str, ...] = (),
 ) -> Model:
-    graph = load(source, [*required, *overridden], input_shape=options.get("input_shape"))
+    graph = load(source, [*required, *overridden], outputs, input_shape=options.get("input_shape"))
     return compile(graph, **options)
 
 
@@ -94,15 +99,19 @@ class InferenceSession:
         if shapes := _fixed_shapes(required, fixed):
             options.setdefault("input_shape", shapes)
 
-        self.model = compile(source, **options)
+        self._zipped = zipped = zipped_outputs(graph)
+        tensors = [zipped[y.name].scores if y.name in zipped else y.name for y in graph.output]
+        outputs = list(dict.fromkeys(tensors)) if zipped else None
+        cut = partial(_compile_cut, source, [info.name for info in required], outputs, options)
+        self.model = cut() if zipped else compile(source, **options)
         """The `ge.Model` that runs."""
-        names = [info.name for info in required]
-        self._overriding = lru_cache(_OVERRIDES_KEPT)(
-            partial(_compile_overriding, source, names, options)
-        )
+        self._overriding = lru_cache(_OVERRIDES_KEPT)(cut)
         specs = {spec.name: spec for spec in (*self.model.inputs, *self.model.outputs)}
         self._inputs = [NodeArg.of(info, specs[info.name], fixed) for info in required]
-        self._outputs = [NodeArg.of(info, specs[info.name], fixed) for info in graph.output]
+        self._outputs = [
+            zipped[y.name].description if y.name in zipped else NodeArg.of(y, specs[y.name], fixed)
+            for y in graph.output
+        ]
         # Before this version, a file had to list every initializer as an input.
         may_override = proto.ir_version >= onnx.IR_VERSION_2019_1_22
         self._overridable = [
@@ -152,8 +161,10 @@ class InferenceSession:
         output_names: Sequence[str] | None,
         input_feed: Mapping[str, Any],
         run_options: RunOptions | None = None,
-    ) -> list[Array]:
+    ) -> list[Any]:
         """The outputs that are named, or else all."""
+        if not isinstance(run_options, RunOptions | None):
+            raise GeError(f"run_options is {run_options!r}", "take RunOptions from this module")
         if run_options is not None and run_options.terminate:
             raise GeError("the run was stopped, as its options have terminate set")
         if isinstance(output_names, str) or not isinstance(input_feed, Mapping):
@@ -168,7 +179,15 @@ class InferenceSession:
         }
         overridden = tuple(arg.name for arg in self._overridable if arg.name in feed)
         results = (self._overriding(overridden) if overridden else self.model).run(feed)
-        return [results[name] for name in output_names or known]
+        return [self._output(name, results) for name in output_names or known]
+
+    def _output(self, name: str, results: Mapping[str, Array]) -> Any:
+        zipped = self._zipped.get(name)
+        return results[name] if zipped is None else zipped.applied_to(results[zipped.scores])
+
+    def _require_tensors(self, names: Sequence[str] | None) -> None:
+        if zipped := [name for name in names or self._zipped if name in self._zipped]:
+            raise unsupported(f"an OrtValue cannot hold {quote_names(zipped)}", "call run")
 
     def run_with_ort_values(
         self,
@@ -176,6 +195,7 @@ class InferenceSession:
         input_dict_ort_values: Mapping[str, OrtValue],
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
+        self._require_tensors(output_names)
         return [OrtValue(y) for y in self.run(output_names, input_dict_ort_values, run_options)]
 
     def run_async(
@@ -206,6 +226,7 @@ class InferenceSession:
     ) -> None:
         if not iobinding.buffers:
             raise GeError("no output is bound", "call bind_output first")
+        self._require_tensors(list(iobinding.buffers))
         iobinding.take_results(self.run(list(iobinding.buffers), iobinding.inputs, run_options))
 
 

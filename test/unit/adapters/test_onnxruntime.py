@@ -137,3 +137,20 @@ from ge_mlir.adapters.onnxruntime import InferenceSession
 print(InferenceSession({str(path)!r}).run(["y"], {{"x": [[1, 1, 1]]}})[0].tolist())"""
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "[[1.0, 2.0, 4.0]]\n", done.stderr
+
+
+@pytest.mark.parametrize("labels", ["int64s = [7, 3, 5]", 'strings = ["cat", "dog", "eel"]'])
+def test_a_classifier_gives_dictionaries(labels):
+    model = parsed(f"""
+        g (float[N, 3] x) => (int64[N, 1] best, float[N, 3] named) {{
+            scores = Neg(x)
+            best = ArgMax<axis = 1>(scores)
+            named = ai.onnx.ml.ZipMap<classlabels_{labels}>(scores) }}""")
+    model.graph.output[1].ClearField("type")
+    model.opset_import.append(onnx.helper.make_opsetid("ai.onnx.ml", 1))
+    ours, theirs = (o.InferenceSession(model.SerializeToString()) for o in (adapter, onnxruntime))
+    assert described(ours.get_outputs()) == described(theirs.get_outputs())
+    (best, named), expected = ours.run(None, {"x": X}), theirs.run(None, {"x": X})
+    assert (best.tolist(), named) == (expected[0].tolist(), expected[1])
+    with pytest.raises(ge.GeError, match="cannot hold 'named'"):
+        ours.run_with_ort_values(None, {"x": adapter.OrtValue.ortvalue_from_numpy(X)})

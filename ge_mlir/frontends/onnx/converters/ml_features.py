@@ -110,4 +110,5 @@ def encode_labels(node: Node, b: Builder) -> Value:
 
 @converts(ML + "ZipMap")
 def zip_map(node: Node, b: Builder) -> Value:
-    raise unsupported("it gives dictionaries; convert the model with the option zipmap=False")
+    cure = "convert the model with the option zipmap=False, or use ge_mlir.adapters.onnxruntime"
+    raise unsupported(f"it gives dictionaries; {cure}")
