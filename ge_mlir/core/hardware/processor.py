@@ -43,6 +43,8 @@ class Processor:
 
 # What each value of the `max_isa` option switches off on x86, and a processor that lacks it.
 _LIMITS = {
+    "avx512": (("avx512vnni", "avx512bf", "avx512fp", "avxvnni", "avx10", "amx"), "x86-64-v4"),
+    "avx_vnni": (("avx512", "avx10", "amx", "evex"), "x86-64-v3"),
     "avx2": (("avx512", "avx10", "avxvnni", "amx", "evex"), "x86-64-v3"),
     "sse4": (("avx", "amx", "evex", "fma", "f16c", "vaes", "vpclmul", "sha5", "sm"), "x86-64-v2"),
 }

@@ -383,8 +383,9 @@ class _Device:
     max_isa: str = _option(
         lambda: "host",
         OptionInfo(
-            _one_of("host", "avx2", "sse4"),
-            "on x86, the newest instructions that kernels may use: host, avx2 or sse4",
+            _one_of("host", "avx512", "avx_vnni", "avx2", "sse4"),
+            "on x86, the newest instructions that kernels may use: host, avx512 (without VNNI), "
+            "avx_vnni (without AVX-512), avx2 or sse4",
             at_load=True,
         ),
     )

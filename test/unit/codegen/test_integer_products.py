@@ -54,6 +54,18 @@ def test_a_padded_convolution(target, dtype, offset, channels, groups):
     assert types_in(model) == {LAYOUTS[target]}
 
 
+@pytest.mark.parametrize("max_isa", ["avx512", "avx_vnni", "avx2", "sse4"])
+def test_the_instructions_of_lesser_processors(max_isa):
+    """A `kernel_target` alone would still get the host's widest form of its instruction."""
+    x, w, taps = steps(U8, 1, 20, 5, 24), steps(I8, 36, 20, 3, 3), steps(I8, 3, 3, 20, 1)
+    window = {"pads": [1] * 4, "offset_x": 255}
+    assert_native_matches(
+        lambda b, x: [b(ops.Conv2D, x, w, **window), b(ops.DepthwiseConv2D, x, taps, **window)],
+        x,
+        max_isa=max_isa,
+    )
+
+
 @pytest.mark.parametrize("transposed", [False, True])
 def test_a_right_operand_that_is_computed(transposed):
     def arrays(depth):
