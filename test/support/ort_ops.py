@@ -379,6 +379,7 @@ CASES = {
         )
         for mode in ("bilinear", "nearest")
     },
+    "attention_one_flag": self_attention(ints([[1], [0]]), mask_filter_value=-3e38),
     "distances": Case("CDist", floats(3, 8), floats(5, 8), metric="euclidean"),
     "conv_transpose": Case(
         "ConvTransposeWithDynamicPads",

@@ -113,6 +113,8 @@ def _attend(
     (batch, _, length, _), dtype = query.type.shape, query.type.dtype
     key, value = (_first_rows(b, x, keys.total) for x in (keys.key, keys.value))
     causal = _causal(b, length, keys) if node.get("unidirectional", 0) else None
+    if mask and mask.type.shape[1:] == (1,):  # it lowers all keys alike, so ONNX Runtime drops it
+        mask = None
     shown = mask and _unpadded(Term(b, mask), batch, length, keys)
     added = plus(b, _padding_bias(node, shown, causal, dtype), bias) if shown else bias
     diagonal = None
