@@ -44,8 +44,8 @@ def _is_dequantized(value: Value) -> bool:
 
 
 def _unclamped(value: Value) -> Value:
-    is_clamped = isinstance(value.owner, ops.Relu | ops.Relu6 | ops.ClipByValue)
-    return value.owner.x if is_clamped else value
+    op = value.owner
+    return op.x if isinstance(op, ops.Relu | ops.Relu6 | ops.ClipByValue) else value
 
 
 def _is_one_op_from_steps(value: Value) -> bool:
