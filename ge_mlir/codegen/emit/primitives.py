@@ -173,8 +173,8 @@ def _on_floats(name: str, args: Sequence[Value]) -> Value:
         return f.intrinsic(name, x)
     if name in vector_math.FUNCTIONS and x.type.element == "float":
         return vector_math.FUNCTIONS[name](*f.alike(*args))
-    if name == "tanh":  # the C library's takes three times as long as its other functions
-        return vector_math.wide_tanh(x)
+    if name in vector_math.WIDE:
+        return vector_math.WIDE[name](x)
     if name in vector_math.PERIODIC and x.type.element == "float" and x.type.lanes > 1:
         result = f.variable(vector_math.PERIODIC[name](x))
         with f.when(f.any_lane(f.intrinsic("fabs", x) > vector_math.SINE_LIMIT)):

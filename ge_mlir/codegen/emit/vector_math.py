@@ -224,7 +224,7 @@ def _wide_log(x: Value) -> Value:
     return f.select((x > 0) & (x < math.inf), result, f.select(x.equals(0), -math.inf, x))
 
 
-def _wide_exp(x: Value) -> Value:
+def _exp_for_f32(x: Value) -> Value:
     """Of an f64, to 1e-9 wherever f32 can hold the result."""
     scale, rest = _in_wide_octaves(_clamp(x, -120, 120))
     return _polynomial(rest, _EXP_SERIES) * scale
@@ -236,6 +236,18 @@ def _in_wide_octaves(x: Value) -> tuple[Value, Value]:
     exponent = rounded - (_WIDE_ROUNDER + 1023)
     scale = (rounded.convert("bitcast", "i64") << 52).convert("bitcast", "double")
     return scale, fma(exponent, -_WIDE_LN2_LOW, fma(exponent, -_LN2_HIGH, x))
+
+
+def wide_exp(x: Value) -> Value:
+    """Of an f64, to its last place. The power of 2 is applied in two halves, as in `exp`."""
+    x, rounder = _clamp(x, -746, 710), _WIDE_ROUNDER + 2 * 1023
+    rounded = fma(x, 1 / math.log(2), rounder)
+    exponent, biased = rounded - rounder, rounded.convert("bitcast", "i64")
+    rest = fma(exponent, -_WIDE_LN2_LOW, fma(exponent, -_LN2_HIGH, x))
+    small = fma(rest * rest, _polynomial(rest, _WIDE_EXP_SERIES[2:]), rest)
+    first = biased >> 1
+    scales = [(half << 52).convert("bitcast", "double") for half in (first, biased - first)]
+    return (small + 1) * scales[0] * scales[1]
 
 
 def wide_tanh(x: Value) -> Value:
@@ -250,7 +262,7 @@ def power(x: Value, y: Value) -> Value:
     """In f64, as `exp` magnifies the error of a logarithm up to a hundred times."""
     f, size = x.function, _magnitude(x)
     exponent = _wide_log(size.convert("fpext", "double")) * y.convert("fpext", "double")
-    result = _wide_exp(exponent).convert("fptrunc", "float")
+    result = _exp_for_f32(exponent).convert("fptrunc", "float")
     result = f.select(size.equals(1) & _magnitude(y).equals(math.inf), 1, result)
     is_whole, half = f.intrinsic("trunc", y).equals(y), y * 0.5
     is_odd = is_whole & ~f.intrinsic("trunc", half).equals(half)
@@ -259,6 +271,7 @@ def power(x: Value, y: Value) -> Value:
     return f.select(x.equals(1) | y.equals(0), 1, result)
 
 
+WIDE: dict[str, Callable[[Value], Value]] = {"exp": wide_exp, "tanh": wide_tanh}
 PERIODIC: dict[str, Callable[[Value], Value]] = {
     "sin": sine,
     "cos": lambda x: sine(x, 0.5),

@@ -79,6 +79,15 @@ def test_vector_functions_are_accurate(op, exact, x):
         np.testing.assert_allclose(actual, exact(x.astype(np.float64)), rtol=5e-7)
 
 
+def test_exp_in_f64_is_accurate_to_both_ends_of_its_range(options):
+    edges = [0, 709.782712893384, 709.7827128933841, -745.13, -745.14, np.inf, -np.inf, np.nan]
+    x = np.concatenate([edges, both_signs(1e-300, 1e300), np.linspace(-750, 712, 40001)])
+    actual = ge.compile(graph_of(lambda b, x: b(ops.Exp, x), x), **options).run([x])["y0"]
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(actual, np.exp(x), rtol=2.3e-16, atol=5e-324)
+    assert actual[0] == 1 and actual[3] > 0 and actual[4] == 0
+
+
 def test_tanh_in_f64_is_accurate():
     x = both_signs(1e-300, 1e3)
     x = np.append(x, np.linspace(0, 21, 20001))
