@@ -5,13 +5,14 @@ reading every byte finds them all. A hash reads half as much memory as comparing
 """
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import torch
 import xxhash
 
 from ge_mlir.core.arithmetic import clamp
+from ge_mlir.core.threads import SpareThreads
 from ge_mlir.core.types.dtypes import Array
 
 _BYTES_WORTH_A_THREAD = 8 << 20
@@ -31,9 +32,9 @@ def content_digests(arrays: Sequence[Array], threads: int) -> list[bytes]:
     if not others:
         return [_digest(own)]
     # The threads end with the call, so neither a fork nor a dropped model has to mind them.
-    with ThreadPoolExecutor(len(others)) as pool:
-        digests = pool.map(_digest, others)
-        return [_digest(own), *digests]
+    with SpareThreads(len(others)) as spare:
+        jobs = [spare.offer(partial(_digest, share)) for share in others]
+        return [_digest(own), *(job.result() for job in jobs)]
 
 
 def _shares(contents: Sequence[Array], count: int) -> list[list[Array]]:

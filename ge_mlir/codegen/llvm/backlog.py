@@ -5,9 +5,8 @@ from __future__ import annotations
 import sys
 import threading
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 
 import xxhash
 
@@ -15,6 +14,7 @@ from ge_mlir.codegen.llvm import compiler
 from ge_mlir.codegen.llvm.builder import Unit
 from ge_mlir.codegen.llvm.cache import ObjectCache
 from ge_mlir.core.hardware.processor import Processor
+from ge_mlir.core.threads import Job, SpareThreads, results_of
 
 _TRIM_ONE_IN = 64
 _MOST_THREADS = 8  # each keeps the memory that it has used
@@ -42,52 +42,41 @@ def _key(unit: Unit, processor: Processor) -> str:
     return xxhash.xxh3_128_hexdigest(repr((identity, compiler.VERSION)).encode())
 
 
+def _compiled(unit: Unit, processor: Processor, objects: ObjectCache) -> bytes:
+    key, code = _key(unit, processor), compiler.object_code(unit, processor)
+    objects.put(key, code)
+    # Listing the folder costs more than a small kernel does, so only some keys cause it.
+    if int(key, 16) % _TRIM_ONE_IN == 0:
+        objects.trim()
+    return code
+
+
 class Backlog(ExitStack):
     """The caller is one of the `threads`. The others start at the first miss, and end on exit."""
 
     def __init__(self, objects: ObjectCache, threads: int = 1) -> None:
         super().__init__()
         self._objects, self._spare_threads = objects, min(threads, _MOST_THREADS) - 1
-        self._codes: dict[tuple[Unit, Processor], Future[bytes]] = {}
+        self._jobs: dict[tuple[Unit, Processor], Job[bytes]] = {}
 
     @cached_property
-    def _pool(self) -> ThreadPoolExecutor:
-        self.enter_context(_quick_switches())
-        pool = ThreadPoolExecutor(self._spare_threads)
-        self.callback(pool.shutdown, cancel_futures=True)
-        return pool
+    def _threads(self) -> SpareThreads:
+        if self._spare_threads:
+            self.enter_context(_quick_switches())
+        return self.enter_context(SpareThreads(self._spare_threads))
 
-    def _compiled(self, unit: Unit, processor: Processor) -> bytes:
-        key, code = _key(unit, processor), compiler.object_code(unit, processor)
-        self._objects.put(key, code)
-        # Listing the folder costs more than a small kernel does, so only some keys cause it.
-        if int(key, 16) % _TRIM_ONE_IN == 0:
-            self._objects.trim()
-        return code
-
-    def _started(self, unit: Unit, processor: Processor) -> Future[bytes]:
-        code = self._objects.get(_key(unit, processor))
-        if code is None and self._spare_threads:
-            return self._pool.submit(self._compiled, unit, processor)
-        future: Future[bytes] = Future()
-        if code is not None:
-            future.set_result(code)
-        return future
+    def _job(self, unit: Unit, processor: Processor) -> Job[bytes]:
+        if (code := self._objects.get(_key(unit, processor))) is not None:
+            return Job(lambda: code)
+        return self._threads.offer(partial(_compiled, unit, processor, self._objects))
 
     def add(self, units: Iterable[Unit], processor: Processor) -> None:
         for unit in units:
-            if (unit, processor) not in self._codes:
-                self._codes[unit, processor] = self._started(unit, processor)
+            if (unit, processor) not in self._jobs:
+                self._jobs[unit, processor] = self._job(unit, processor)
 
     def codes(self, units: Iterable[Unit], processor: Processor) -> Iterator[bytes]:
         """In any order. The caller compiles those that no other thread has begun."""
         largest_first = sorted(units, key=lambda unit: -len(unit.outline))  # to end together
         self.add(largest_first, processor)
-        elsewhere = []
-        for unit in largest_first:
-            if (future := self._codes[unit, processor]).cancel():
-                yield self._compiled(unit, processor)
-            else:
-                elsewhere.append(future)
-        for future in elsewhere:
-            yield future.result()
+        return results_of(self._jobs[unit, processor] for unit in largest_first)

@@ -1,10 +1,10 @@
 """The const memory: each weight once, in just the layouts that it is read in."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from ge_mlir.analysis.launches import WeightLayouts, stored_bytes
 from ge_mlir.core.io.files import release_pages
+from ge_mlir.core.threads import SpareThreads, results_of
 from ge_mlir.core.types.dims import evaluate
 from ge_mlir.core.types.dtypes import Array
 from ge_mlir.dialects.exe.base import ExeOp
@@ -52,11 +52,11 @@ class Weights:
     def load(self, threads: int) -> None:
         """Each thread converts one at a time, and then releases the pages of its source."""
         large = [weight for weight in self._offsets if weight.value.size >= _WORTH_A_THREAD]
-        with ThreadPoolExecutor(threads) as pool:
-            loading = pool.map(self._load, large)
+        with SpareThreads(threads - 1) as spare:
+            loading = [spare.offer(partial(self._load, weight)) for weight in large]
             for weight in self._offsets.keys() - large:
                 self._load(weight)
-            list(loading)
+            list(results_of(loading))
 
     def _load(self, weight: LoadWeight) -> None:
         for packing, offset in self._offsets[weight].items():

@@ -56,6 +56,30 @@ def test_forks_beside_a_compile_and_of_a_daemon(tmp_path):
     subprocess.run([sys.executable, "-c", FORKS, tmp_path], check=True, timeout=240)
 
 
+AFTER_MAIN = """
+import atexit, sys, threading, numpy as np, ge_mlir as ge
+
+def serve(size):
+    b = ge.GraphBuilder()
+    graph = b.build({"y": b.input("x", [2, size]) @ np.ones((size, size), np.float32)})
+    model = ge.compile(graph, threads=2, cache_dir=sys.argv[1])
+    print(int(model.run([np.ones((2, size))])["y"][0, 0]))
+
+def after_main():
+    threading.main_thread().join()
+    serve(300)
+
+atexit.register(serve, 400)
+threading.Thread(target=after_main).start()
+"""
+
+
+def test_models_compile_after_the_main_thread_has_ended(tmp_path):
+    command = [sys.executable, "-c", AFTER_MAIN, tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=240)
+    assert done.stdout.split() == ["300", "400"], done.stderr
+
+
 @pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="needs Linux")
 def test_workers_end_with_the_last_model():
     graph = graph_of(lambda b, x: b(ops.Exp, x), normal(1 << 17))
