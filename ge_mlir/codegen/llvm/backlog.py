@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
+from typing import Any
 
 import xxhash
 
@@ -58,6 +59,10 @@ class Backlog(ExitStack):
         super().__init__()
         self._objects, self._spare_threads = objects, min(threads, _MOST_THREADS) - 1
         self._jobs: dict[tuple[Unit, Processor], Job[bytes]] = {}
+
+    def __exit__(self, *exception: Any) -> None:
+        compiler.release_lock()
+        super().__exit__(*exception)
 
     @cached_property
     def _threads(self) -> SpareThreads:

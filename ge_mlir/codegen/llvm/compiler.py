@@ -9,7 +9,7 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import llvmlite
 import llvmlite.binding as llvm
@@ -32,6 +32,7 @@ _PASSES = (
 VERSION = (llvmlite.__version__, _PASSES)
 """What the object code depends on, beside its text and the processor."""
 
+_lock = ffi.lib._lock._lock
 _run_passes = ffi.lib.LLVMPY_RunNewModulePassManager._cfn
 _emit_to_memory = ffi.lib.LLVMPY_TargetMachineEmitToMemory._cfn
 
@@ -41,14 +42,13 @@ class _Calls:
     locks taken for ever."""
 
     def __init__(self) -> None:
-        self._lock = ffi.lib._lock._lock
         self._unlocked: set[threading.Event] = set()
         os.register_at_fork(
-            before=self._hold, after_in_parent=self._lock.release, after_in_child=self._lock.release
+            before=self._hold, after_in_parent=_lock.release, after_in_child=_lock.release
         )
 
     def _hold(self) -> None:
-        self._lock.acquire()
+        _lock.acquire()
         for has_ended in list(self._unlocked):
             has_ended.wait()
 
@@ -56,7 +56,7 @@ class _Calls:
     def unlocked(self) -> Iterator[None]:
         has_ended = threading.Event()
         try:
-            with self._lock:
+            with _lock:
                 self._unlocked.add(has_ended)
             yield
         finally:
@@ -66,6 +66,14 @@ class _Calls:
 
 _calls = _Calls()
 _idle_machines: defaultdict[Processor, list[llvm.TargetMachine]] = defaultdict(list)
+
+
+def release_lock() -> None:
+    """For a thread that is in no call into LLVM. llvmlite takes and releases its lock in Python, so
+    Ctrl-C can leave it taken, and every other thread would then wait for ever."""
+    with suppress(RuntimeError):  # this thread does not hold it
+        while True:
+            _lock.release()
 
 
 def new_machine(processor: Processor) -> llvm.TargetMachine:

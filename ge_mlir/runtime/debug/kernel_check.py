@@ -61,8 +61,8 @@ class KernelChecker:
         options, processor = self._options, host_processor(self._options.max_isa)
         loaded = LoadedKernel.of(kernel, func, emit(func, processor))
         bindings, inputs, expected = _trial(kernel, func)
-        backlog = Backlog(ObjectCache(options.cache_dir))
-        library = Library(units_of(loaded.entries), processor, backlog)
+        with Backlog(ObjectCache(options.cache_dir)) as backlog:
+            library = Library(units_of(loaded.entries), processor, backlog)
         try:
             actual = _run_native(loaded, library, inputs, bindings, options.threads)
         except GeError as error:

@@ -2,6 +2,7 @@ import sys
 import threading
 
 import pytest
+from llvmlite.binding import ffi
 
 from ge_mlir.codegen.llvm import compiler
 from ge_mlir.codegen.llvm.backlog import Backlog
@@ -34,3 +35,13 @@ def test_each_unit_is_compiled_once_and_nothing_is_left_behind(threads, tmp_path
 def test_a_failure_on_another_thread_reaches_the_caller(tmp_path):
     with Backlog(ObjectCache(tmp_path), 2) as backlog, pytest.raises(RuntimeError, match="parsing"):
         list(backlog.codes(UNITS[1:], host_processor()))
+
+
+def test_an_interrupt_inside_llvmlite_does_not_keep_its_lock(tmp_path):
+    with pytest.raises(KeyboardInterrupt), Backlog(ObjectCache(tmp_path)):
+        ffi.lib._lock.__enter__()
+        raise KeyboardInterrupt
+    other = threading.Thread(target=compiler.new_machine, args=[host_processor()], daemon=True)
+    other.start()
+    other.join(120)
+    assert not other.is_alive()
