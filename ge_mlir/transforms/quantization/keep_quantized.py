@@ -8,7 +8,7 @@ import numpy as np
 from ge_mlir.core.types import dims
 from ge_mlir.core.types.dtypes import Array
 from ge_mlir.dialects.ascend import AscendOp, Value, ops
-from ge_mlir.dialects.ascend.folding import compute, constant_array, constant_scalar, fold
+from ge_mlir.dialects.ascend.folding import compute, constant_array, fold
 from ge_mlir.dialects.ascend.regrouping import regrouped
 from ge_mlir.transforms.infra.driver import Rewriter, pattern
 from ge_mlir.transforms.infra.matching import producer, sole_producer, sole_user
@@ -61,11 +61,16 @@ def move_steps(op: ops.Reshape | ops.Transpose, b: Rewriter) -> Value | None:
     return Dequantized(_on_steps(op, x.steps, b), scale, zero).build(b)
 
 
+def _is_zero(array: Array | None) -> bool:
+    """No step stands for -0."""
+    return array is not None and not (array.any() or np.signbit(array).any())
+
+
 @pattern(ops.PadV3)
 def pad_steps(op: ops.PadV3, b: Rewriter) -> Value | None:
     if (x := Dequantized.per_tensor(op.x)) is None or op.is_data_dependent:
         return None
-    if op.constant_values is not None and constant_scalar(op.constant_values) != 0:
+    if op.constant_values is not None and not _is_zero(constant_array(op.constant_values)):
         return b.decline()
     zero = b.constant(x.zero.item(), x.steps.type.dtype)
     return x._replace(steps=b.remake(op, x=x.steps, constant_values=zero).y).build(b)
@@ -93,9 +98,12 @@ def rearrange_weight(op: AscendOp, b: Rewriter) -> Value | None:
         arrays[x] = array
     if not weights:
         return None
+    sides = dims.static([side for x in (op.y, *weights) for side in x.type.shape]) or [1]
+    if any(w.scale.size > max(sides) for w in weights.values()):
+        return b.decline()  # scales by block, known without spreading them over a large weight
     grids = {(int(zero), w.steps.type.dtype) for w in weights.values() for zero in w.zero.flat}
-    brings_floats = any(x.type.dtype.is_float and arrays[x].any() for x in arrays.keys() - weights)
-    if len(grids) != 1 or brings_floats or 0 in op.y.type.shape:
+    floats = [arrays[x] for x in arrays.keys() - weights if x.type.dtype.is_float]
+    if len(grids) != 1 or not all(map(_is_zero, floats)) or 0 in op.y.type.shape:
         return b.decline()
     ((zero, dtype),) = grids
 

@@ -104,3 +104,21 @@ ascend.Graph (%x: !ascend.tensor<[1, 4, 3, 3], f32>) {
   %1 = ascend.AscendQuant(%0) {scale = 3.0, offset = 1.0} : !ascend.tensor<[1, 1, 6, 6], i8>
   ascend.NetOutput(%1)
 }
+
+// -----
+
+// No step stands for -0, whether there is one scale or one for each channel.
+// CHECK-LABEL: ascend.Graph
+// CHECK: ascend.PadV3({{.*}}[2, 3], f32>
+// CHECK: ascend.PadV3({{.*}}[2, 3], f32>
+ascend.Graph () {
+  %w = ascend.Const {value = [1, 2, 3, 4]} : !ascend.tensor<[2, 2], i8>
+  %scale = ascend.Const {value = [0.5, 0.25]} : !ascend.tensor<[2, 1], f32>
+  %pads = ascend.Const {value = [0, 0, 0, 1]} : !ascend.tensor<[4], i64>
+  %fill = ascend.Const {value = -0.0} : !ascend.tensor<[], f32>
+  %0 = ascend.AscendAntiQuantV2(%w, %scale) : !ascend.tensor<[2, 2], f32>
+  %1 = ascend.PadV3(%0, %pads, %fill) : !ascend.tensor<[2, 3], f32>
+  %2 = ascend.AscendAntiQuant(%w) {scale = 0.5, offset = 0.0} : !ascend.tensor<[2, 2], f32>
+  %3 = ascend.PadV3(%2, %pads, %fill) : !ascend.tensor<[2, 3], f32>
+  ascend.NetOutput(%1, %3)
+}
