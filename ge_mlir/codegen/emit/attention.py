@@ -19,7 +19,7 @@ from ge_mlir.codegen.emit.attention_spans import Meeting, Summary, inverse_of, s
 from ge_mlir.codegen.emit.entry import Entry, EntryBuilder, Interval
 from ge_mlir.codegen.emit.scope import Scope
 from ge_mlir.codegen.emit.vector_math import exp_up_to_one, fma
-from ge_mlir.codegen.llvm.builder import F32, Operand, Type, Value, Variable
+from ge_mlir.codegen.llvm.builder import F32, I1, Operand, Type, Value, Variable
 from ge_mlir.codegen.microkernels.product import TileArguments, TileTable
 from ge_mlir.codegen.microkernels.transpose import transposer
 from ge_mlir.core.arithmetic import round_down, round_up
@@ -98,10 +98,28 @@ class _RowBlock:
         return Summary(self._state(row).top, self._state(row).total, self._means(row))
 
     def take(self, span: Interval) -> None:
-        f, op, rows = self.f, self.op, self.rows
-        with f.loop(*rows) as row:
+        f = self.f
+        with f.loop(*self.rows) as row:
             _store_line(self._query(row), self.read.query(row))
             self._state(row).top.set(-math.inf)
+        is_first_time = f.variable(f.constant(1, I1))
+        with f.repeat() as go_on_while:
+            self._go_through(span)
+            # An infinite value gives NaN if its weight underflows, which only the final top tells.
+            go_on_while(is_first_time.get() & self._has_infinite_mean())
+            is_first_time.set(0)
+
+    def _has_infinite_mean(self) -> Value:
+        f = self.f
+        found = f.variable(f.constant(0, Type("i1", LANES)))
+        with f.loop(*self.rows) as row:
+            for mean in self._means(row):
+                found.set(found.get() | f.intrinsic("fabs", mean.get()).equals(math.inf))
+        return f.any_lane(found.get())
+
+    def _go_through(self, span: Interval) -> None:
+        f, op, rows = self.f, self.op, self.rows
+        with f.loop(*rows) as row:
             for sums in (self._state(row).total, *self._means(row)):
                 sums.set(0)
         step = f.select(rows.length <= op.few_rows, op.few_rows_block or op.key_block, op.key_block)

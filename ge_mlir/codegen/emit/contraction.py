@@ -16,7 +16,8 @@ from ge_mlir.codegen.emit.entry import Entry, EntryBuilder, Interval
 from ge_mlir.codegen.emit.im2col import DepthPass, LineCopier
 from ge_mlir.codegen.emit.register_tiles import BlockRows, RegisterTiles, Strip, Sums
 from ge_mlir.codegen.emit.scope import Body, Scope
-from ge_mlir.codegen.llvm.builder import Operand, Type, Value
+from ge_mlir.codegen.emit.subnormals import least_exponent, may_underflow
+from ge_mlir.codegen.llvm.builder import I32, Operand, Type, Value
 from ge_mlir.codegen.microkernels.product import word_of
 from ge_mlir.codegen.microkernels.transpose import transposer
 from ge_mlir.core.hardware.processor import Processor
@@ -26,6 +27,7 @@ from ge_mlir.dialects.ascend.formula import Scalar
 from ge_mlir.dialects.kernel import scratch
 from ge_mlir.dialects.kernel.nest import Nest
 from ge_mlir.dialects.kernel.ops import Contract
+from ge_mlir.dialects.kernel.ops.products import BF16_TYPES
 from ge_mlir.dialects.kernel.packings import Panels, Shifted
 
 
@@ -83,8 +85,16 @@ class ProductBlock:
         with self._passes(pass_size) as current:
             with f.when(current.depth > 0):
                 f.part("im2col", lambda: self._copy_rows(current))
-            with f.loop(*self.strips) as strip_number:
-                self._multiply(tiles, current, strip_number)
+            least = None
+            if self.whole.op.types == BF16_TYPES:
+                count, words = self._copied_lines(current)
+                least = least_exponent(f, f.scratch, count, scratch.ROW_STRIDE, words)
+            with f.loop(*self.strips) as number:
+                strip = self._strip(current, number)
+                if least:
+                    is_small = may_underflow(least, self._least_exponent(strip, number))
+                    strip = strip._replace(may_underflow=is_small)
+                self._multiply(tiles, current, strip, number)
 
     @contextmanager
     def _passes(self, pass_size: Sequence[Value]) -> Iterator[DepthPass]:
@@ -119,6 +129,10 @@ class ProductBlock:
         top = Scope.outermost(f, Nest([product.left]), product.channel)
         self._in_batch(top, lambda scope: copier.copy_rows(scope, self.rows, f.scratch))
         self._clear_last_words(current, f.scratch, self.rows.length)
+
+    def _copied_lines(self, current: DepthPass) -> tuple[Value, Value]:
+        """How many there are, and their words."""
+        return self.rows.length, self._words(current.depth)
 
     def _words(self, depth: Value) -> Value:
         step = self.whole.microkernel.depth_step
@@ -170,13 +184,28 @@ class ProductBlock:
             copies.at("float", panel * scratch.PANEL_STRIDE + offset).store(wide)
         return Strip(count, copies, scratch.PANEL_STRIDE, words, ahead)
 
-    def _excess(self, panel: Value) -> Value:
-        """What shifting the left operand has added to the sums of one of the batch's panels."""
+    def _beside_panel(self, panel: Value, type: Type) -> Value:
+        """What the packing has noted, after all panels, of one of the batch's."""
         panels, element = self.whole.panels, self.product.right_element
         assert panels is not None and element is not None
         table = self.f.buffer(element.buffer).at("i8", panels.byte_size)
         number = self.batch * self.whole.panel_count + panel
-        return table.at("i32", number * LANES).load_constant(Type("i32", LANES))
+        return table.at(type.element, number * type.lanes).load_constant(type)
+
+    def _excess(self, panel: Value) -> Value:
+        """What shifting the left operand has added to a panel's sums."""
+        return self._beside_panel(panel, Type("i32", LANES))
+
+    def _least_exponent(self, strip: Strip, number: Value) -> Value:
+        f = self.f
+        if not self.whole.panels:
+            words = strip.depth * LANES
+            return least_exponent(f, strip.data, strip.panels, strip.panel_stride, words)
+        first = number * f.constant(self.tile.panels)
+        least = f.variable(self._beside_panel(first, I32))
+        with f.loop(1, strip.panels) as panel:
+            least.set(f.minimum(least.get(), self._beside_panel(first + panel, I32)))
+        return least.get()
 
     def _store_step(self, value: Value, home: Value, step: Value) -> None:
         """One step of a panel's depth. Values of 16 bits lie in pairs, the first one lowest."""
@@ -223,9 +252,10 @@ class ProductBlock:
         top = Scope.outermost(f, Nest([right]), lane)
         self._in_batch(top, by_steps if lane is product.column else by_columns)
 
-    def _multiply(self, tiles: RegisterTiles, current: DepthPass, number: Value) -> None:
+    def _multiply(
+        self, tiles: RegisterTiles, current: DepthPass, strip: Strip, number: Value
+    ) -> None:
         f, whole, product = self.f, self.whole, self.product
-        strip = self._strip(current, number)
         first_panel = number * f.constant(self.tile.panels)
         is_only_pass = current.depth.equals(whole.depth)
 

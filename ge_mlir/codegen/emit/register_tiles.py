@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from ge_mlir.codegen.emit.entry import EntryBuilder, Interval
@@ -30,6 +32,8 @@ class Strip(NamedTuple):
     taps: int = 1
     tap_stride: int = 0
     """As in `TileArguments`."""
+    may_underflow: Value | None = None
+    """Whether its bf16 must be widened, as the dot product would drop subnormal numbers."""
 
 
 class Sums(NamedTuple):
@@ -74,6 +78,7 @@ class RegisterTiles:
         self._tile = tile = op.register_tile
         heights, has_gaps = block.tile_heights(tile.rows), op.algorithm == "banded"
         self._table = TileTable(op.microkernel, heights, _strip_widths(op), has_gaps, processor)
+        self._widening_table = partial(_widening_table, op, processor)
         self._count = rows.ceildiv(f.constant(tile.rows))
         self._height = rows // self._count
         self._taller_count = rows % self._count
@@ -121,8 +126,25 @@ class RegisterTiles:
                     taps=strip.taps,
                     tap_stride=strip.tap_stride,
                 )
-                self._table.call(f, rows.length, strip.panels, arguments)
+                self._call(rows.length, strip, arguments)
             then(run, sums)
+
+    def _call(self, height: Value, strip: Strip, arguments: TileArguments) -> None:
+        f = self._f
+
+        def as_one_tile() -> None:
+            self._table.call(f, height, strip.panels, arguments)
+
+        def row_by_row() -> None:
+            with f.loop(0, height) as row:
+                left = arguments.left.at("float", row * ROW_STRIDE)
+                own = arguments._replace(left=left, sums=arguments.sums.at("float", row * LANES))
+                self._widening_table().call(f, f.constant(1), strip.panels, own)
+
+        if strip.may_underflow:
+            f.branch(strip.may_underflow, row_by_row, as_one_tile)
+        else:
+            as_one_tile()
 
     def _prefetched(self, strip: Strip, tile: Value) -> tuple[Value, Value]:
         """Where this tile's share of the next strip starts, and its step."""
@@ -130,6 +152,12 @@ class RegisterTiles:
             return strip.data, self._f.constant(0)
         start = tile * self._ahead_step * (strip.depth // UNROLL * strip.taps)
         return strip.ahead.at("i8", start), self._ahead_step
+
+
+def _widening_table(op: Contract, processor: Processor) -> TileTable:
+    """It is seldom used, and so has only the tiles that are quickest to compile."""
+    microkernel = replace(op.microkernel, instruction="widened_bf16")
+    return TileTable(microkernel, [1], _strip_widths(op), False, processor)
 
 
 def _strip_widths(op: Contract) -> list[int]:

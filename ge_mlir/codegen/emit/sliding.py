@@ -62,9 +62,12 @@ class _Line(ProductBlock):
             (*one_tap.batch, one_tap.group), self.batch, in_batch
         )
 
+    def _copied_lines(self, current: DepthPass) -> tuple[Value, Value]:
+        words = self.overlap.depth // self.whole.microkernel.depth_step
+        return self.rows.length + self.overlap.halo, self.f.constant(words)
+
     def _strip(self, current: DepthPass, number: Value) -> Strip:
-        overlap = self.overlap
-        words = self.f.constant(overlap.depth // self.whole.microkernel.depth_step)
+        overlap, (_, words) = self.overlap, self._copied_lines(current)
         strip = super()._strip(current, number)
         return strip._replace(
             depth=words, taps=overlap.taps, tap_stride=overlap.dilation * ROW_STRIDE

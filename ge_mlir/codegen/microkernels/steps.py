@@ -29,6 +29,11 @@ def dot_bf16(left: Value, right: Value, sums: Value, processor: Processor) -> Va
         pairs = Type("bfloat", 2 * LANES)
         operands = (f.emit(pairs, f"bitcast {words} to {pairs}") for words in (left, right))
         return f.call("llvm.x86.avx512bf16.dpbf16ps.512", sums.type, sums, *operands)
+    return widened_bf16(left, right, sums, processor)
+
+
+def widened_bf16(left: Value, right: Value, sums: Value, processor: Processor) -> Value:
+    """Unlike the instruction, it keeps subnormal numbers."""
     words = [value.convert("bitcast", "i32") for value in (left, right)]
     upper = [word & 0xFFFF0000 for word in words]
     lower = [word << 16 for word in words]
@@ -121,6 +126,7 @@ def dot_i8(left: Value, right: Value, sums: Value, processor: Processor) -> Valu
 
 
 STEPS: dict[str, Step] = {
-    step.__name__: step for step in (multiply_add, dot_bf16, dot_i16, dot_u8_i8, dot_i8)
+    step.__name__: step
+    for step in (multiply_add, dot_bf16, widened_bf16, dot_i16, dot_u8_i8, dot_i8)
 }
 """By `Microkernel.instruction`."""

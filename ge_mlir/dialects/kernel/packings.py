@@ -171,6 +171,41 @@ class Shifted(Packing):
         by_column[..., : panels.columns] = column_sums * np.int32(self.shift)
 
 
+BF16_MAGNITUDE, BF16_FRACTION_BITS = 0x7FFF, 7
+_SCANNED_AT_ONCE = 1 << 18  # elements, which stay in the cache
+
+
+@dataclass(frozen=True)
+class Pairs(Packing):
+    """Panels of bf16 in pairs, and then an i32 for each: the least biased exponent of its weights
+    that are not zero. It tells where the dot-product instruction would drop subnormal numbers."""
+
+    weight: Panels
+
+    @property
+    def panels(self) -> Panels:
+        return self.weight
+
+    @property
+    def byte_size(self) -> int:
+        matrices, panels, *_ = self.weight.shape
+        return self.weight.byte_size + matrices * panels * DType.I32.size
+
+    def pack(self, weight: Array, storage: Array) -> None:
+        panels = self.weight
+        panels.pack(weight, storage[: panels.byte_size])
+        exponents = storage[panels.byte_size :].view(np.int32)
+        bits = (
+            storage[: panels.byte_size].view(np.uint16).reshape(len(exponents), panels.panel_size)
+        )
+        bits = bits[:, : round_up(panels.depth, panels.depth_step) * LANES]
+        step = max(_SCANNED_AT_ONCE // max(panels.panel_size, 1), 1)
+        for first in range(0, len(bits), step):
+            below = (bits[first : first + step] & BF16_MAGNITUDE) - 1  # a zero wraps round
+            least = below.min(axis=1, initial=0xFFFF).astype(np.int32) + 1
+            exponents[first : first + step] = least >> BF16_FRACTION_BITS
+
+
 @dataclass(frozen=True)
 class Bands(Packing):
     """A filter whose groups are narrower than a panel, as if each panel were one group.

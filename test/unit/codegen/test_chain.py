@@ -138,3 +138,12 @@ def test_bf16_pairs_at_an_odd_depth_meet_no_stale_nan(transposed):
     assert [str(op.types[0]) for op in steps if isinstance(op, Contract)] == ["bf16"]
     more = [operands(depth) for depth in (1, 17, 32, 799)]
     assert_native_matches(product, *stale, shapes=shapes, more=more, **options)
+
+
+def test_an_infinite_value_whose_weight_underflows_later_gives_nan():
+    q, k, v = np.zeros((2, 30, 4), np.float32), normal(2, 700, 4), normal(2, 700, 8)
+    shift = np.zeros((30, 700), np.float32)
+    shift[:, 3], shift[:15, 690], v[:, 3, 1] = -80, 80, np.inf
+    model = assert_native_matches(shifted, q, k, v, shift)
+    (y,) = model.run([q, k, v, shift]).values()
+    assert np.isnan(y[:, :15, 1]).all() and np.isinf(y[:, 15:, 1]).all()

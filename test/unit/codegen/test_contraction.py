@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from ml_dtypes import bfloat16
-from support.graphs import assert_native_matches, graph_of, normal
+from support.graphs import assert_native_matches, graph_of, normal, reference
 from support.kernels import kernel_module, steps_of
 
+import ge_mlir as ge
 from ge_mlir.dialects.ascend import ops
 from ge_mlir.dialects.kernel.ops import Contract
 
@@ -167,3 +168,29 @@ def test_groups_that_share_a_panel_keep_nan_and_infinity_apart(
     steps = steps_of(kernel_module(graph_of(function, x), **options))
     assert [op.algorithm for op in steps if isinstance(op, Contract)] == ["banded"]
     assert_native_matches(function, x, **options)
+
+
+def tiny_and_huge(*shapes):
+    """Their last elements meet, and a subnormal factor or product decides the last result."""
+    for tiny, other in ((1e-39, 1e30), (1e-39, np.inf), (1e-20, 1e-19)):
+        a, b = (np.zeros(size, bfloat16) for size in shapes)
+        a.flat[-1], b.flat[-1] = tiny, other
+        yield a, b
+
+
+@pytest.mark.parametrize("weight", ["none", "tiny", "other"])
+@pytest.mark.parametrize("kind", ["product", "direct", "sliding"])
+def test_dot_products_of_bf16_keep_subnormal_numbers(kind, weight):
+    def multiply(b, x, w):
+        return b(ops.BatchMatMulV2 if kind == "product" else ops.Conv2D, x, w)
+
+    image = (1, 18, 3, 40 if kind == "sliding" else 5)
+    shapes = [(13, 37), (37, 70)] if kind == "product" else [image, (70, 18, 1, 3)]
+    for pair in tiny_and_huge(*(shapes[::-1] if weight == "tiny" else shapes)):
+        x, w = pair[::-1] if weight == "tiny" else pair
+        inputs = [x, w] if weight == "none" else [x]
+        graph = graph_of(lambda b, x, right=w: multiply(b, x, right), *inputs)
+        (actual,) = ge.compile(graph, kernel_target="avx512_bf16").run(inputs).values()
+        (expected,) = reference(graph, inputs)
+        assert np.nan_to_num(expected.astype(np.float32)).any()
+        np.testing.assert_array_equal(actual.astype(np.float32), expected.astype(np.float32))

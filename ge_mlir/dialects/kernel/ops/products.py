@@ -19,7 +19,7 @@ from ge_mlir.dialects.kernel.base import KernelOp, StageOp, kernel_op
 from ge_mlir.dialects.kernel.formula_printer import format_axes
 from ge_mlir.dialects.kernel.formula_text import AXES, AXIS
 from ge_mlir.dialects.kernel.overlap import Overlap
-from ge_mlir.dialects.kernel.packings import Bands, Packing, Panels, Shifted, Terms
+from ge_mlir.dialects.kernel.packings import Bands, Packing, Pairs, Panels, Shifted, Terms
 from ge_mlir.dialects.kernel.product import Product, Tile, contractions_of, microkernel_of, row_axes
 from ge_mlir.dialects.kernel.ranges import shift_into
 from ge_mlir.dialects.kernel.stage import Element, Load
@@ -191,6 +191,8 @@ class Contract(StageOp):
         if panels is None or panels.dtype not in packable:
             return None
         if self.algorithm in ("direct", "sliding"):
+            if self.types == BF16_TYPES:
+                return Pairs(panels)
             return Shifted(panels, self.left_shift) if self.left_shift else panels
         return Bands(panels) if self.algorithm == "banded" else Terms(self.patches.method, panels)
 
@@ -294,14 +296,14 @@ class Pack(KernelOp):
     """A weight in the layout that its `kernel.contract` reads. It is made once, at load, and only
     this copy is on the device.
 
-    The `layout` is `panels`, `bands` for a banded product, `terms` for Winograd's method, or
-    `shifted` for a left operand that is shifted into bytes. It is stored as [matrices, panels,
-    depth, 16] of `shape`, and takes `bytes`.
+    The `layout` is `panels`, `bands` for a banded product, `terms` for Winograd's method,
+    `pairs` for dot products of bf16, or `shifted` for a left operand that is shifted into bytes. It
+    is stored as [matrices, panels, depth, 16] of `shape`, and takes `bytes`.
     """
 
     syntax = "$weight"
     weight = buffer()
-    layout = Attr(Keyword("panels", "bands", "terms", "shifted"))
+    layout = Attr(Keyword("panels", "bands", "terms", "pairs", "shifted"))
     shape = Attr(INTS)
     bytes = Attr(INT)
 
