@@ -7,12 +7,13 @@ from xdsl.ir import Operation, SSAValue
 
 from ge_mlir.analysis.accesses import root_of
 from ge_mlir.core.types.dims import evaluate
+from ge_mlir.core.types.formats import Format
 from ge_mlir.dialects.exe.base import ExeOp, walk
 from ge_mlir.dialects.exe.frames import Program
 from ge_mlir.dialects.exe.memory import LoadWeight, whole_blocks
 from ge_mlir.dialects.exe.work import KernelUse
 from ge_mlir.dialects.kernel.ops import Func, Reference, forms_in
-from ge_mlir.dialects.kernel.packings import Packing
+from ge_mlir.dialects.kernel.packings import Packing, Panels
 
 
 class Variant(NamedTuple):
@@ -60,6 +61,17 @@ class WeightLayouts:
         self.of: dict[LoadWeight, dict[Packing | None, None]] = {}
         for op, number, weight in self._reads(program):
             self.of.setdefault(weight, {})[self.read_by(op, number)] = None
+        for op, number, weight in self._reads(program):
+            self._share_own_format(op, number, weight)
+
+    def _share_own_format(self, op: ExeOp, number: int, weight: LoadWeight) -> None:
+        """A tied embedding needs no packed copy that would have the same bytes."""
+        packing, layouts = self.read_by(op, number), self.of[weight]
+        is_same = type(packing) is Panels and packing.is_fractal_nz
+        if is_same and None in layouts and weight.result.type.format is Format.FRACTAL_NZ:
+            assert isinstance(op, KernelUse)
+            self._packings[op] = {n: p for n, p in self._packings[op].items() if n != number}
+            layouts.pop(packing, None)
 
     def _reads(self, program: Program) -> Iterator[tuple[ExeOp, int, LoadWeight]]:
         handing_over = program.init.body.last_op

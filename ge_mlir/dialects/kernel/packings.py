@@ -87,6 +87,11 @@ class Panels(Packing):
         return self
 
     @property
+    def is_fractal_nz(self) -> bool:
+        is_matrix = self.order == (0, 1) and self.batches == self.groups == 1 and not self.taps
+        return is_matrix and self.depth_step == 1
+
+    @property
     def depth(self) -> int:
         return math.prod(self.taps) * self.channels
 

@@ -9,6 +9,7 @@ from xdsl.rewriter import Rewriter as IRRewriter
 from ge_mlir.core.types import dims
 from ge_mlir.core.types.dtypes import DType
 from ge_mlir.core.types.formats import C0, Format
+from ge_mlir.core.types.weights import Weight
 from ge_mlir.dialects.ascend import AscendOp, Builder, Value, ops
 from ge_mlir.dialects.ascend.ops.elementwise import Elementwise
 from ge_mlir.dialects.ascend.ops.structure import graph_in
@@ -43,6 +44,18 @@ def _is_weight(value: Value) -> bool:
     constant = producer(value, ops.Const)
     dtype = value.type.dtype
     return bool(constant and (dtype.is_float or dtype is DType.I8) and dtype.size <= 4)
+
+
+def _reads_tied_embedding(op: object) -> bool:
+    """Whether it picks rows of a matrix that a product multiplies by as well."""
+    if not (isinstance(op, ops.GatherV2) and op.x.type.rank == 2 and op.x.type.dtype.is_float):
+        return False
+    table = producer(op.x, ops.Const)
+    if not (table and table.value.is_bound and _is_weight(op.x)) or constant_axis(op.axis, 2):
+        return False
+    users = (use.operation for use in op.x.uses)
+    is_tied = any(isinstance(u, ops.BatchMatMulV2) and u.x2 is op.x and u.adj_x2 for u in users)
+    return is_tied and op.indices.type.rank < 4  # indices of rank 4 may become blocked
 
 
 def _stays_blocked(op: AscendOp) -> bool:
@@ -94,10 +107,15 @@ class _Assignment:
     def __init__(self, graph: ops.Graph, block: Block) -> None:
         self.graph, self.block = graph, block
         self.converted: dict[tuple[Value, Format], Value] = {}
+        self.transposed: dict[Value, Weight] = {}
 
     def run(self) -> None:
+        tied = {op for op in self.block.ops if _reads_tied_embedding(op)}
         for op in list(self.block.ops):
             assert isinstance(op, AscendOp)
+            if isinstance(op, ops.GatherV2) and op in tied:
+                self._gather_from_product(op)
+                continue
             if isinstance(op, ops.BatchMatMulV2) and op.adj_x2 and _is_weight(op.x2):
                 self._untranspose_weight(op)
             if isinstance(op, ops.Fused):  # its region has fixed the formats that it takes
@@ -122,9 +140,25 @@ class _Assignment:
         weight = op.x2.owner
         assert isinstance(weight, ops.Const)
         if weight.value.is_bound:
-            op.operands[1] = Builder(self.graph, op).constant(weight.value.array.swapaxes(-1, -2))
+            op.operands[1] = stored_as(self._transpose(weight), _ND, Builder(self.graph, op))
             op.adj_x2 = False
             erase_dead([weight])
+
+    def _transpose(self, weight: ops.Const) -> Weight:
+        if weight.y not in self.transposed:
+            self.transposed[weight.y] = Weight.of(weight.value.array.swapaxes(-1, -2))
+        return self.transposed[weight.y]
+
+    def _gather_from_product(self, op: ops.GatherV2) -> None:
+        """The embedding's rows are the columns of the product's weight."""
+        table, b = op.x.owner, Builder(self.graph, op)
+        assert isinstance(table, ops.Const)
+        b.location = op.location
+        weight = stored_as(self._transpose(table), Format.FRACTAL_NZ, b)
+        from_end = op.negative_index_support
+        columns = b.create(ops.GatherV2, weight, op.indices, 1, negative_index_support=from_end).y
+        op.y.replace_all_uses_with(b.transpose(columns, [*range(1, columns.type.rank), 0]))
+        erase_dead([op])
 
     def _convert(self, value: Value, format: Format, user: AscendOp) -> Value:
         if (value, format) not in self.converted:

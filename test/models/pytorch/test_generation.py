@@ -306,3 +306,28 @@ def test_a_module_compiles_with_example_inputs():
         ge.compile(module)
     with pytest.raises(ge.GeError, match="cannot export"):
         ge.compile(module, x)
+
+
+class Tied(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embedding = torch.nn.Embedding(1001, 70)
+
+    def forward(self, ids):
+        rows = self.embedding(ids)
+        return rows, torch.nn.functional.linear(rows.tanh(), self.embedding.weight)
+
+
+@pytest.mark.parametrize("options", [{}, {"precision": "fp16"}, {"kernels": "reference"}])
+def test_a_tied_embedding_is_stored_once(options):
+    module, ids = Tied().requires_grad_(False), torch.randint(1001, (2, 19))
+    ids[0, :2] = torch.tensor([0, 1000])
+    shapes = [{1: torch.export.Dim("count")}]
+    model = ge.compile(module, (ids,), dynamic_shapes=shapes, check_passes=True, **options)
+    is_half = "precision" in options
+    assert model.summary.const_memory_size < 1.2 * 1001 * 70 * (2 if is_half else 4)
+    for given in (ids, ids[:, :1]):
+        for actual, expected in zip(model.run([given]).values(), module(given)):
+            np.testing.assert_allclose(actual, expected, atol=0.1 if is_half else 1e-4)
+    with pytest.raises(ge.GeError, match="index 1001 is out of range"):
+        model.run([ids + 1])

@@ -266,7 +266,7 @@ def check_indices(indices: Array, size: int, axis: int, from_end: bool) -> None:
 class GatherV2(AscendOp):
     """The slices of x at `indices` along `axis`. An index out of range is an error."""
 
-    formats = (Format.ND, Format.NC1HWC0)
+    formats = (Format.ND, Format.NC1HWC0, Format.FRACTAL_NZ)
     fusion = "source"
     moves_elements = True
     x = operand()
@@ -285,8 +285,12 @@ class GatherV2(AscendOp):
         axis = constant_axis(self.axis, x.rank)
         require(indices.dtype.is_integer, f"indices must be integers, not {indices.dtype}")
         require_at_most(dims.minimum(indices.size, 1), x.shape[axis], "cannot index an empty axis")
+        require(indices.format is not Format.FRACTAL_NZ, "indices cannot be stored as FRACTAL_NZ")
+        shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
+        if x.format is Format.FRACTAL_NZ:  # an embedding that a product reads too
+            return TensorType.of(shape, x.dtype)
         require(x.format is Format.ND or indices.rank == 1, "an NC1HWC0 result must have rank 4")
-        return x.having((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
+        return x.having(shape)
 
     def compute(self, x: Array, indices: Array, axis: Array) -> Array:
         along = constant_axis(self.axis, x.ndim)

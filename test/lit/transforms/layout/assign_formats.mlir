@@ -45,3 +45,19 @@ ascend.Graph (%x: !ascend.tensor<[1, 8, 4, 4], f32>) {
   %c = ascend.StridedSliceV2(%a, %one, %end, %one) : !ascend.tensor<[1, 35, 4, 4], f32>
   ascend.NetOutput(%b, %c)
 }
+
+// -----
+
+// A tied embedding is read from the product's weight.
+// CHECK: %[[TABLE:.*]] = ascend.Const {value = [[WEIGHT:.*]]} : !ascend.tensor<[8, 40], f32, ND as FRACTAL_NZ>
+// CHECK: ascend.GatherV2(%[[TABLE]], %ids, {{.*}} : !ascend.tensor<[8, 3], f32>
+// CHECK: ascend.Transpose
+// CHECK: ascend.Const {value = [[WEIGHT]]} : !ascend.tensor<[8, 40], f32, ND as FRACTAL_NZ>
+// CHECK-NEXT: ascend.BatchMatMulV2
+ascend.Graph (%ids: !ascend.tensor<[3], i64>) {
+  %table = ascend.Const {value = random<0>} : !ascend.tensor<[40, 8], f32>
+  %axis = ascend.Const {value = 0} : !ascend.tensor<[], i64>
+  %rows = ascend.GatherV2(%table, %ids, %axis) : !ascend.tensor<[3, 8], f32>
+  %y = ascend.BatchMatMulV2(%rows, %table) {adj_x2 = true} : !ascend.tensor<[3, 40], f32>
+  ascend.NetOutput(%y)
+}
