@@ -236,11 +236,10 @@ def test_ops_without_converters_run_in_eager_with_one_warning():
 
 def test_forms_that_a_converter_lacks_run_in_eager():
     def function(x):
-        smooth = nn.functional.interpolate(x, 4, None, "bilinear", True, antialias=True)
-        return smooth, nn.functional.avg_pool2d((x * 9).long(), 2)
+        return torch.polygamma(2, x + 1), nn.functional.avg_pool2d((x * 9).long(), 2)
 
     x = torch.rand(1, 2, 9, 7)
-    with pytest.warns(ge.GeWarning, match="align_corners.*integers"):
+    with pytest.warns(ge.GeWarning, match="(?=.*an order above 1).*integers"):
         assert_matches(torch.compile(function, backend="ge")(x), function(x))
 
 
