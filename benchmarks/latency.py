@@ -10,7 +10,7 @@ from benchmarks import engines, zoo
 
 
 def main() -> None:
-    print(f"{'':18} threads   ours ms  to ORT  to OpenVINO     error")
+    print(f"{'':18} threads   ours ms  to ORT  to OpenVINO  to the faster     error")
     ratios = []
     for title, (model, inputs) in zoo.cases(sys.argv[1:]).items():
         for threads in (1, 2):
@@ -22,11 +22,12 @@ def main() -> None:
             if not (error := engines.relative_error(actual, expected)) <= allowed:
                 raise SystemExit(f"{title}: the results differ by {error:.1e}")
             ours, *peers = engines.take_turns(contenders, inputs)
-            ratios.append([engines.ratio(ours, peer) for peer in peers])
+            to_each = [engines.ratio(ours, peer) for peer in peers]
+            ratios.append([*to_each, max(to_each)])
             row = (title, threads, 1e3 * statistics.median(ours), *ratios[-1], error)
-            print("{:18} {:7} {:9.2f} {:7.2f} {:12.2f} {:9.1e}".format(*row), flush=True)
+            print("{:18} {:7} {:9.2f} {:7.2f} {:12.2f} {:14.2f} {:9.1e}".format(*row), flush=True)
     for name, summary in (("geometric mean", statistics.geometric_mean), ("worst", max)):
-        print("{:36} {:7.2f} {:12.2f}".format(name, *map(summary, zip(*ratios))))
+        print("{:36} {:7.2f} {:12.2f} {:14.2f}".format(name, *map(summary, zip(*ratios))))
 
 
 if __name__ == "__main__":

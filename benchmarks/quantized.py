@@ -4,9 +4,12 @@ The files are made by ONNX Runtime's quantiser on first use. Words on the comman
 of the models. On AVX2 without VNNI, the peers add pairs of products in 16 bits, which may saturate.
 """
 
+import os
 import statistics
 import sys
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import ge_mlir as ge
@@ -69,13 +72,28 @@ def _expected(path: Path, inputs: engines.Inputs) -> zoo.Array:
     return result
 
 
+def _chosen(words: list[str]) -> list[str]:
+    return [title for title in CASES if any(w.lower() in title.lower() for w in words or [""])]
+
+
+def _held_to_avx2(words: list[str]) -> None:
+    """ONNX Runtime cannot be held so."""
+    print(f"{'on AVX2, 2 threads':18}  to OpenVINO  to our fp32")
+    for title in _chosen(words):
+        quantized, source, inputs = CASES[title]
+        path = quantized(source)
+        narrow, wide = (engines.ours(file, 2, max_isa="avx2") for file in (path, source()))
+        ours, *others = engines.take_turns([narrow, engines.openvino(path, 2), wide], inputs)
+        ratios = (engines.ratio(ours, other) for other in others)
+        print("{:18} {:12.2f} {:12.2f}".format(title, *ratios), flush=True)
+
+
 def main() -> None:
     print(f"target: {host_processor().best_target.name}")
     print(f"{'':16} threads  ours ms  to ORT  to OpenVINO  to our fp32  weights to file  cosine")
     to_faster = []
-    for title, (quantized, source, inputs) in CASES.items():
-        if not any(word.lower() in title.lower() for word in sys.argv[1:] or [""]):
-            continue
+    for title in _chosen(sys.argv[1:]):
+        quantized, source, inputs = CASES[title]
         path = quantized(source)
         expected = _expected(path, inputs)
         for threads in (1, 2):
@@ -98,6 +116,10 @@ def main() -> None:
             print(line.format(*row), flush=True)
     mean, worst = statistics.geometric_mean(to_faster), max(to_faster)
     print(f"to the faster peer: {mean:.2f} as a geometric mean, {worst:.2f} at worst")
+    if host_processor().best_target.name.startswith(("avx512", "avx_vnni")):
+        os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"  # OpenVINO reads it once in a process
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            process.submit(_held_to_avx2, sys.argv[1:]).result()
 
 
 if __name__ == "__main__":
