@@ -175,7 +175,7 @@ def _on_floats(name: str, args: Sequence[Value]) -> Value:
         return vector_math.FUNCTIONS[name](*f.alike(*args))
     if name in vector_math.WIDE:
         return vector_math.WIDE[name](x)
-    if name in vector_math.PERIODIC and x.type.element == "float" and x.type.lanes > 1:
+    if name in vector_math.PERIODIC and x.type.lanes > 1:
         result = f.variable(vector_math.PERIODIC[name](x))
         with f.when(f.any_lane(f.intrinsic("fabs", x) > vector_math.SINE_LIMIT)):
             result.set(_by_c_library(name, [x]))

@@ -15,7 +15,10 @@ _PI_HIGH = math.floor(math.pi * 2**24) / 2**24
 _PI_LOW = math.pi - _PI_HIGH + math.sin(math.pi)  # the last is what `math.pi` lacks
 SINE_LIMIT = 1e6
 
-_SINE = [(-1) ** n / math.factorial(2 * n + 1) for n in range(7)]
+_WIDE_PI = (3.1415926534682512, 1.2154201012607932e-10, 4.044532497422333e-21, 1.69568553207378e-31)
+"""Its parts. The first three have 32 bits, so that their products with half turns are exact."""
+_WIDE_SINE = [(-1) ** n / math.factorial(2 * n + 1) for n in range(12)]
+_SINE = _WIDE_SINE[:7]
 _EXP = (1, 1, 0.499999934, 0.166665205, 0.0416683901, 0.00836873551, 0.00138145443)
 _ERF_ABOVE = (1.12837915, 0.190406942, 0.0527487911, 0.0037656387, 2.84883445e-4, 2.05008665e-6)
 _ERF_BELOW = (1, 0.5020765, 0.114109313, 0.01496926, 0.00116254121, 3.80917462e-5)
@@ -153,6 +156,20 @@ def sine(x: Value, half_turns: float = 0) -> Value:
     return result if half_turns else x.function.select(x.equals(0), x, result)
 
 
+def wide_sine(x: Value, half_turns: float = 0) -> Value:
+    """As `sine`, of an f64, to a few units of its last place."""
+    nearest = x.function.intrinsic("rint", fma(x, 1 / math.pi, half_turns))
+    turns, rest = nearest - half_turns, x
+    for part in _WIDE_PI:
+        rest = fma(turns, -part, rest)
+    square = rest * rest
+    size = fma(rest * square, _polynomial(square, _WIDE_SINE[1:]), rest)
+    sign = (nearest + _WIDE_ROUNDER).convert("bitcast", "i64") << 63
+    bits = x.function.binary("xor", size.convert("bitcast", "i64"), sign)
+    result = _clamp(bits.convert("bitcast", "double"), -1, 1)
+    return result if half_turns else x.function.select(x.equals(0), x, result)
+
+
 def atan2(y: Value, x: Value) -> Value:
     f, rise, run = x.function, _magnitude(y), _magnitude(x)
     is_steep = rise > run
@@ -271,11 +288,15 @@ def power(x: Value, y: Value) -> Value:
     return f.select(x.equals(1) | y.equals(0), 1, result)
 
 
+def _any_sine(x: Value, half_turns: float = 0) -> Value:
+    return (sine if x.type.element == "float" else wide_sine)(x, half_turns)
+
+
 WIDE: dict[str, Callable[[Value], Value]] = {"exp": wide_exp, "tanh": wide_tanh}
 PERIODIC: dict[str, Callable[[Value], Value]] = {
-    "sin": sine,
-    "cos": lambda x: sine(x, 0.5),
-    "tan": lambda x: sine(x) / sine(x, 0.5),
+    "sin": _any_sine,
+    "cos": lambda x: _any_sine(x, 0.5),
+    "tan": lambda x: _any_sine(x) / _any_sine(x, 0.5),
 }
 """They hold up to `SINE_LIMIT`."""
 

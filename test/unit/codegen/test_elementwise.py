@@ -79,6 +79,17 @@ def test_vector_functions_are_accurate(op, exact, x):
         np.testing.assert_allclose(actual, exact(x.astype(np.float64)), rtol=5e-7)
 
 
+@pytest.mark.parametrize(("op", "exact"), [(ops.Sin, np.sin), (ops.Cos, np.cos), (ops.Tan, np.tan)])
+def test_angles_in_f64_are_accurate_at_their_zeros_too(op, exact, options):
+    zeros = np.arange(1, 636_000, 7) * (np.pi / 2)
+    spread = [np.linspace(-1e6, 1e6, 40001), np.linspace(-7, 7, 40001), both_signs(1e-300, 1e300)]
+    x = np.concatenate([[-0.0, np.inf, np.nan], zeros, *spread])
+    actual = ge.compile(graph_of(lambda b, x: b(op, x), x), **options).run([x])["y0"]
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(actual, exact(x), rtol=7e-16, atol=0)
+    assert np.signbit(actual[0]) == np.signbit(exact(x[0]))
+
+
 def test_exp_in_f64_is_accurate_to_both_ends_of_its_range(options):
     edges = [0, 709.782712893384, 709.7827128933841, -745.13, -745.14, np.inf, -np.inf, np.nan]
     x = np.concatenate([edges, both_signs(1e-300, 1e300), np.linspace(-750, 712, 40001)])
