@@ -3,6 +3,9 @@
 A hidden key has the weight 0, which would turn its value's NaN or infinity into a NaN. So a row
 whose weighted sum is not finite is summed again key by key, over the visible ones. That also undoes
 an overflow of weights that were not yet divided by their total.
+
+An infinite value gives NaN if its weight underflows, which only the final top and total tell. So a
+block with an infinite mean goes through all keys once more, with those two settled.
 """
 
 from __future__ import annotations
@@ -50,11 +53,19 @@ def emit_attention(op: Attention, processor: Processor) -> Entry:
         read = Operands(f, op, number // blocks)
         block = _RowBlock(f, op, read, rows, processor)
         first, last = Interval.share(read.key_count.ceildiv(LANES), span, spans)
-        block.take(Interval(first * LANES, f.minimum(last * LANES, read.key_count)))
+        begin, end = f.variable(first * LANES), f.variable(f.minimum(last * LANES, read.key_count))
         has_all_keys = f.variable(spans.equals(1))
-        if op.key_share:
-            with f.when(spans > 1):
-                has_all_keys.set(Meeting(f, op, number, rows, spans).arrive(span, block.summary))
+        block.start()
+        with f.repeat() as go_on_while:
+            block.go_through(Interval(begin.get(), end.get()))
+            if op.key_share:
+                with f.when(~has_all_keys.get()):
+                    meeting = Meeting(f, op, number, rows, spans)
+                    has_all_keys.set(meeting.arrive(span, block.summary))
+            go_on_while(has_all_keys.get() & ~block.is_settled.get() & block.has_infinite_mean())
+            block.is_settled.set(1)
+            begin.set(0)
+            end.set(read.key_count)
         with f.when(has_all_keys.get()), f.loop(*rows) as row:
             block.finish(row)
     return f.entry(op)
@@ -79,6 +90,8 @@ class _RowBlock:
         self.f, self.op, self.read, self.rows, self.processor = f, op, read, rows, processor
         self.parts, self.tile, self.panels = read.parts, op.register_tile, op.value_panels
         self.depth = dims.evaluate(self.parts.depth.extent, {})
+        self.is_settled = f.variable(f.constant(0, I1))
+        """Whether each row's top and total are already those of all keys."""
 
     def _room(self, name: str, offset: Operand = 0) -> Value:
         return self.f.scratch.at("float", _OFFSETS[name]).at("float", offset)
@@ -97,19 +110,13 @@ class _RowBlock:
     def summary(self, row: Value) -> Summary:
         return Summary(self._state(row).top, self._state(row).total, self._means(row))
 
-    def take(self, span: Interval) -> None:
-        f = self.f
-        with f.loop(*self.rows) as row:
+    def start(self) -> None:
+        with self.f.loop(*self.rows) as row:
             _store_line(self._query(row), self.read.query(row))
             self._state(row).top.set(-math.inf)
-        is_first_time = f.variable(f.constant(1, I1))
-        with f.repeat() as go_on_while:
-            self._go_through(span)
-            # An infinite value gives NaN if its weight underflows, which only the final top tells.
-            go_on_while(is_first_time.get() & self._has_infinite_mean())
-            is_first_time.set(0)
+            self._state(row).total.set(0)
 
-    def _has_infinite_mean(self) -> Value:
+    def has_infinite_mean(self) -> Value:
         f = self.f
         found = f.variable(f.constant(0, Type("i1", LANES)))
         with f.loop(*self.rows) as row:
@@ -117,11 +124,11 @@ class _RowBlock:
                 found.set(found.get() | f.intrinsic("fabs", mean.get()).equals(math.inf))
         return f.any_lane(found.get())
 
-    def _go_through(self, span: Interval) -> None:
+    def go_through(self, span: Interval) -> None:
         f, op, rows = self.f, self.op, self.rows
         with f.loop(*rows) as row:
-            for sums in (self._state(row).total, *self._means(row)):
-                sums.set(0)
+            for mean in self._means(row):
+                mean.set(0)
         step = f.select(rows.length <= op.few_rows, op.few_rows_block or op.key_block, op.key_block)
         with f.loop(*span, step) as first:
             block = Interval(first, f.minimum(first + step, span.end))
@@ -291,7 +298,8 @@ class _RowBlock:
             home.store(powers)
             totals.set(totals.get() + powers)
         old = state.total.get() * exp_up_to_one(state.top.get() - shift)
-        total = old + primitives.fold_lanes("add", DType.F32, totals.get())
+        added = primitives.fold_lanes("add", DType.F32, totals.get())
+        total = f.select(self.is_settled.get(), old, old + added)
         state.top.set(top)
         state.total.set(total)
         state.old_share.set(f.select(total.equals(0), 1, old / total))

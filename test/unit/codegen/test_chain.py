@@ -140,10 +140,22 @@ def test_bf16_pairs_at_an_odd_depth_meet_no_stale_nan(transposed):
     assert_native_matches(product, *stale, shapes=shapes, more=more, **options)
 
 
-def test_an_infinite_value_whose_weight_underflows_later_gives_nan():
-    q, k, v = np.zeros((2, 30, 4), np.float32), normal(2, 700, 4), normal(2, 700, 8)
-    shift = np.zeros((30, 700), np.float32)
-    shift[:, 3], shift[:15, 690], v[:, 3, 1] = -80, 80, np.inf
+@pytest.mark.parametrize("rows", [2, 30])
+@pytest.mark.parametrize(("low", "high"), [(3, 690), (690, 3)])
+def test_an_infinite_value_whose_weight_underflows_later_gives_nan(rows, low, high):
+    q, k, v = np.zeros((2, rows, 4), np.float32), normal(2, 700, 4), normal(2, 700, 8)
+    shift = np.zeros((rows, 700), np.float32)
+    shift[:, low], shift[::2, high], v[:, low, 1] = -80, 80, np.inf
     model = assert_native_matches(shifted, q, k, v, shift)
     (y,) = model.run([q, k, v, shift]).values()
-    assert np.isnan(y[:, :15, 1]).all() and np.isinf(y[:, 15:, 1]).all()
+    assert np.isnan(y[:, ::2, 1]).all() and np.isinf(y[:, 1::2, 1]).all()
+
+
+@pytest.mark.parametrize("rows", [2, 30])
+def test_an_infinite_value_stays_in_its_column_though_early_keys_weigh_next_to_nothing(rows):
+    q, k, v = np.zeros((2, rows, 4), np.float32), normal(2, 700, 4), normal(2, 700, 8)
+    shift = np.zeros((rows, 700), np.float32)
+    shift[0, 690], v[:, 690, 1] = 100, np.inf
+    model = assert_native_matches(shifted, q, k, v, shift)
+    (y,) = model.run([q, k, v, shift]).values()
+    assert np.isinf(y[..., 1]).all() and np.isfinite(np.delete(y, 1, axis=-1)).all()
