@@ -177,8 +177,9 @@ def _on_floats(name: str, args: Sequence[Value]) -> Value:
         return vector_math.WIDE[name](x)
     if name in vector_math.PERIODIC and x.type.lanes > 1:
         result = f.variable(vector_math.PERIODIC[name](x))
-        with f.when(f.any_lane(f.intrinsic("fabs", x) > vector_math.SINE_LIMIT)):
-            result.set(_by_c_library(name, [x]))
+        is_far = f.intrinsic("fabs", x) > vector_math.SINE_LIMIT
+        with f.when(f.any_lane(is_far)):
+            result.set(f.select(is_far, _by_c_library(name, [x]), result.get()))
         return result.get()
     return _by_c_library("fmod" if name == "rem" else name, f.alike(*args))
 

@@ -1,6 +1,7 @@
-"""Branch-free f32 functions on all lanes at once, good to a few units of the last place.
+"""Branch-free functions on all lanes at once, good to a few units of the last place.
 
-The listed coefficients are minimax fits of relative error, over the arguments' ranges.
+They take f32, and the wide ones f64. The listed coefficients are minimax fits of relative error,
+over the arguments' ranges.
 """
 
 import math

@@ -90,6 +90,15 @@ def test_angles_in_f64_are_accurate_at_their_zeros_too(op, exact, options):
     assert np.signbit(actual[0]) == np.signbit(exact(x[0]))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_huge_angle_does_not_change_the_bits_of_its_neighbours(dtype):
+    x = np.linspace(-100, 100, 1600, dtype=dtype)
+    model = ge.compile(graph_of(lambda b, x: b(ops.Cos, x), x))
+    is_kept = np.arange(x.size) % 4 > 0
+    plain, mixed = (model.run([angles])["y0"] for angles in (x, np.where(is_kept, x, 1e7)))
+    np.testing.assert_array_equal(mixed[is_kept], plain[is_kept])
+
+
 def test_exp_in_f64_is_accurate_to_both_ends_of_its_range(options):
     edges = [0, 709.782712893384, 709.7827128933841, -745.13, -745.14, np.inf, -np.inf, np.nan]
     x = np.concatenate([edges, both_signs(1e-300, 1e300), np.linspace(-750, 712, 40001)])
