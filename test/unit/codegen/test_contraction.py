@@ -5,6 +5,8 @@ from support.graphs import assert_native_matches, graph_of, normal, reference
 from support.kernels import kernel_module, steps_of
 
 import ge_mlir as ge
+from ge_mlir.codegen.microkernels.product import tile_unit
+from ge_mlir.codegen.microkernels.steps import STEPS
 from ge_mlir.dialects.ascend import ops
 from ge_mlir.dialects.kernel.ops import Contract
 
@@ -178,6 +180,31 @@ def tiny_and_huge(*shapes):
         yield a, b
 
 
+def flushing_dot(left, right, sums, processor):
+    """`vdpbf16ps` on any host: subnormal factors and sums are zero."""
+    f = sums.function
+
+    def flushed(x):
+        return f.select(f.intrinsic("fabs", x) < 2.0**-126, 0, x)
+
+    words = [value.convert("bitcast", "i32") for value in (left, right)]
+    for half in ([word & 0xFFFF0000 for word in words], [word << 16 for word in words]):
+        a, b = (flushed(bits.convert("bitcast", "float")) for bits in half)
+        sums = flushed(f.intrinsic("fmuladd", a, b, flushed(sums)))
+    return sums
+
+
+@pytest.fixture(params=["the host's", "flushing"])
+def dot_product(request, monkeypatch):
+    """Without the instruction, the host's own keeps subnormal numbers and so needs no guard."""
+    if request.param == "flushing":
+        monkeypatch.setitem(STEPS, "dot_bf16", flushing_dot)
+    tile_unit.cache_clear()
+    yield
+    tile_unit.cache_clear()
+
+
+@pytest.mark.usefixtures("dot_product")
 @pytest.mark.parametrize("weight", ["none", "tiny", "other"])
 @pytest.mark.parametrize("kind", ["product", "direct", "sliding"])
 def test_dot_products_of_bf16_keep_subnormal_numbers(kind, weight):
