@@ -1,13 +1,10 @@
 """What reduced precision, symbolic shapes and a narrower instruction set cost."""
 
-import math
 import os
 import statistics
 import sys
 import warnings
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from multiprocessing import get_context
 
 import numpy as np
@@ -17,11 +14,14 @@ from benchmarks import engines, zoo
 from ge_mlir.core.hardware.processor import host_processor
 
 _THREADS = 2
+_WINDOW = 512
 
 
-def _distance(actual: zoo.Array, expected: zoo.Array) -> float:
-    is_alike = actual.shape == expected.shape
-    return float(np.linalg.norm(actual - expected)) if is_alike else math.nan
+def _spectrum(sound: zoo.Array) -> zoo.Array:
+    """The mean magnitude at each frequency. Waves cannot be compared: a phoneme lasts whole frames,
+    so one rounding can shift all that follows it."""
+    windows = np.lib.stride_tricks.sliding_window_view(sound.ravel(), _WINDOW)[:: _WINDOW // 4]
+    return np.abs(np.fft.rfft(windows * np.hanning(_WINDOW))).mean(axis=0)
 
 
 def _compare(
@@ -30,24 +30,16 @@ def _compare(
     peer: engines.Engine,
     inputs: engines.Inputs,
     exact: engines.Engine,
-    by_reference: Callable[[], engines.Engine] | None = None,
 ) -> float:
-    """A model that amplifies rounding, as Piper does, may be up to three times as far from fp32 as
-    the reference kernels are in the same precision."""
     actual, expected = subject(inputs), exact(inputs)
-    if actual.shape != expected.shape:  # Piper rounds each sound's duration up to whole frames
-        likeness = f"not compared: {actual.size} values, and {expected.size} in fp32"
-    elif (cosine := engines.cosine(actual, expected)) >= 0.99:
-        likeness = f"cosine to fp32 {cosine:.5f}"
-    elif by_reference and _distance(actual, expected) <= 3 * _distance(
-        by_reference()(inputs), expected
-    ):
-        likeness = f"cosine to fp32 {cosine:.5f}, as the model amplifies rounding"
-    else:
-        raise SystemExit(f"{title}: the cosine to fp32 is only {cosine:.4f}")
+    compared = "cosine to fp32"
+    if title.startswith("Piper"):
+        actual, expected, compared = _spectrum(actual), _spectrum(expected), "spectrum's cosine"
+    if not (cosine := engines.cosine(actual, expected)) >= 0.99:
+        raise SystemExit(f"{title}: the {compared} is only {cosine:.4f}")
     peer(inputs)
     ratio = engines.ratio(*engines.take_turns([subject, peer], inputs))
-    print(f"  {title:18} {ratio:5.2f}   {likeness}", flush=True)
+    print(f"  {title:18} {ratio:5.2f}   {compared} {cosine:.5f}", flush=True)
     return ratio
 
 
@@ -61,8 +53,7 @@ def _table(
     for title, (model, inputs) in zoo.cases(words, one_per_model=True).items():
         plain, subject = (engines.ours(model(), _THREADS, **o) for o in ({}, options))
         peer = engines.openvino(model(), _THREADS, peer_precision) if peer_precision else plain
-        by_reference = partial(engines.ours, model(), _THREADS, kernels="reference", **options)
-        ratios.append(_compare(title, subject, peer, inputs, plain, by_reference))
+        ratios.append(_compare(title, subject, peer, inputs, plain))
     print(f"  {'geometric mean':18} {statistics.geometric_mean(ratios):5.2f}", flush=True)
 
 
