@@ -9,9 +9,9 @@ from ge_mlir.dialects.ascend import ops
 from ge_mlir.dialects.kernel.ops import Contract
 
 
-def patch_side(function, x, shapes=None):
+def patch_side(function, x, shapes=None, **options):
     """The side of the patches in which the graph's one convolution gives its result."""
-    steps = steps_of(kernel_module(graph_of(function, x, shapes=shapes)))
+    steps = steps_of(kernel_module(graph_of(function, x, shapes=shapes), **options))
     (algorithm,) = (op.algorithm for op in steps if isinstance(op, Contract))
     return {"direct": 1, "sliding": 1, "winograd_2": 2, "winograd_4": 4}[algorithm]
 
@@ -42,8 +42,9 @@ def test_bf16_on_a_large_image(options):
     def function(b, x):
         return b(ops.Conv2D, x, filter, pads=(1, 1, 1, 1))
 
-    assert patch_side(function, x) == 4
-    assert patch_side(function, x[..., :20, :20]) == 1
+    assert patch_side(function, x, **options) == 4
+    assert patch_side(function, x[..., :20, :20], kernel_target="avx512_bf16") == 1
+    assert patch_side(function, x[..., :12, :12], kernel_target="avx2") == 1
     assert_native_matches(function, x, **options)
 
 
