@@ -326,8 +326,11 @@ class _RowBlock:
             total.set(0)
         with f.loop(*keys) as key, f.when(sight.at(parts.key, key).value(parts.visible)):
             weight = self._room("weights", line * ROW_STRIDE + (key - keys.begin)).load(F32)
+            share = weight * inverse
+            rounded = primitives.cast(share, DType.F32, parts.weight_type)
             for total, value in zip(sums, self.read.value(key)):
-                total.set(fma(value, weight * inverse, total.get()))
+                is_infinite = f.intrinsic("fabs", value).equals(math.inf)
+                total.set(fma(value, f.select(is_infinite, rounded, share), total.get()))
 
     def finish(self, row: Value) -> None:
         f, parts, stage = self.f, self.parts, self.op.stage

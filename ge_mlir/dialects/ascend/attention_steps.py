@@ -69,7 +69,7 @@ class Attention:
 
     def fused(self, b: Builder) -> Value:
         limits = (self.mask, self.first_position, self.key_count, self.block_table)
-        return b(
+        y = b(
             ops.FusedInferAttentionScore,
             *(self.query, self.key, self.value, *limits),
             scale=self.scale,
@@ -78,8 +78,18 @@ class Attention:
             next_tokens=self.next_tokens,
             safe_softmax=self.zero_rows is ZeroRows.MINUS_INFINITY,
         )
+        if self.zero_rows is not ZeroRows.NONE:
+            return y
+        rows, keys = self.query.type.shape[-2], self._unpaged(b, self.key).type.shape[-2]
+        if (visible := self._sight(b, rows, keys).visible) is None:
+            return y
+        sees_any = b(ops.ReduceAny, visible, [-1], keep_dims=True)
+        has_no_keys = b(ops.Equal, b.constant(keys, DType.I64), 0)
+        return b(ops.SelectV2, b(ops.LogicalOr, sees_any, has_no_keys), y, math.nan)
 
-    def steps(self, b: Builder) -> Steps:
+    def steps(self, b: Builder, minds_underflow: bool = True) -> Steps:
+        """With `minds_underflow`, a visible infinity whose weight is 0 gives NaN. That reads the
+        weights twice, so they are stored."""
         dtype = self.query.type.dtype
         key, value = (self._unpaged(b, cache) for cache in (self.key, self.value))
         products = capped = self._scaled_product(b, b.cast(key, dtype))
@@ -100,7 +110,7 @@ class Attention:
         weights = b.cast(weights, dtype)
 
         wider = max(dtype, value.type.dtype, key=lambda each: each.size)
-        y = _weighed(b, b.cast(weights, wider), b.cast(value, wider), sight)
+        y = _weighed(b, b.cast(weights, wider), b.cast(value, wider), sight, minds_underflow)
         return Steps(b.cast(y, dtype), products, capped, scores, weights)
 
     def _unpaged(self, b: Builder, cache: Value) -> Value:
@@ -170,7 +180,9 @@ def _unmasked(b: Builder, mask: Value | None) -> Value | None:
     return b(ops.NotEqual, mask, -math.inf)
 
 
-def _weighed(b: Builder, weights: Value, value: Value, sight: _Sight) -> Value:
+def _weighed(
+    b: Builder, weights: Value, value: Value, sight: _Sight, minds_underflow: bool
+) -> Value:
     """`weights @ value`, in which a hidden key's weight of 0 never meets a NaN or an infinity."""
 
     def without_hidden(row: Value) -> Value:
@@ -191,7 +203,10 @@ def _weighed(b: Builder, weights: Value, value: Value, sight: _Sight) -> Value:
     for stops_short, infinity in ((ops.Less, math.inf), (ops.Greater, -math.inf)):
         is_reached = _sees_other(b, b(stops_short, value, infinity), sight)
         y = b(ops.SelectV2, is_reached, b(ops.Add, y, infinity), y)
-    return y
+    if not minds_underflow:
+        return y
+    is_weightless = b(ops.LogicalAnd, sight.visible, b(ops.Equal, weights, 0))
+    return b(ops.SelectV2, _meets_other(b, is_weightless, is_finite), math.nan, y)
 
 
 def _sees_other(b: Builder, is_harmless: Value, sight: _Sight) -> Value:
@@ -205,5 +220,10 @@ def _sees_other(b: Builder, is_harmless: Value, sight: _Sight) -> Value:
         return b(ops.LessEqual, first, b.cast(sight.last, DType.I32))
     assert sight.visible is not None
     seen = b(ops.BroadcastTo, sight.visible, [*sight.visible.type.shape[:-1], keys])
+    return _meets_other(b, seen, is_harmless)
+
+
+def _meets_other(b: Builder, is_chosen: Value, is_harmless: Value) -> Value:
+    """Likewise, among the keys that are chosen for each query."""
     flags = b.cast(b(ops.LogicalNot, is_harmless), DType.F32)
-    return b(ops.Greater, b(ops.BatchMatMulV2, b.cast(seen, DType.F32), flags), 0)
+    return b(ops.Greater, b(ops.BatchMatMulV2, b.cast(is_chosen, DType.F32), flags), 0)

@@ -9,6 +9,7 @@ from ge_mlir.core.types import dims
 from ge_mlir.core.types.dtypes import DType
 from ge_mlir.dialects.ascend.formula import (
     Axis,
+    Cast,
     Constant,
     Contraction,
     IndexValue,
@@ -42,6 +43,17 @@ def _term(node: Scalar, combine: str, key: Axis) -> Scalar:
     return node.args[0]
 
 
+def _unrounded(node: Scalar) -> tuple[Scalar, DType]:
+    """What was rounded to a narrower float and widened again, and that type."""
+    if (
+        isinstance(node, Cast)
+        and isinstance(narrow := node.args[0], Cast)
+        and narrow.dtype.is_float
+    ):
+        return narrow.args[0], narrow.dtype
+    return node, node.dtype
+
+
 def _is_number(node: Scalar, number: float) -> bool:
     return isinstance(node, Constant) and node.value == number
 
@@ -65,6 +77,8 @@ class Attending(NamedTuple):
     """Whether a row of scores that are all -inf gives 0."""
     column: Axis
     """Of the values."""
+    weight_type: DType
+    """A weight that underflows in it makes an infinite value NaN."""
 
     @staticmethod
     def of(stage: Stage) -> Attending | None:
@@ -115,6 +129,7 @@ def _matched(stage: Stage) -> Attending:
     key = product.column
     visible, term, unread = _arguments(_term(mean, "add", key), "select")
     weight, value = _arguments(term, "mul")
+    weight, weight_type = _unrounded(weight)
     is_safe = isinstance(weight, Primitive) and weight.name == "select"
     power, total = _arguments(weight.args[2] if is_safe else weight, "div")
     masked, top = _arguments(_arguments(power, "exp")[0], "sub")
@@ -135,4 +150,4 @@ def _matched(stage: Stage) -> Attending:
     _expect(columns)
     depths = dims.static((product.axes[0].extent, columns[-1].extent)) or [0]
     _expect(all(0 < depth <= MAX_DEPTH for depth in depths))
-    return Attending(mean, product, score, visible, value, is_safe, columns[-1])
+    return Attending(mean, product, score, visible, value, is_safe, columns[-1], weight_type)

@@ -95,15 +95,13 @@ def attention(
 
 
 def _suits_the_op(whole: Attention) -> bool:
-    query, value, mask = whole.query.type, whole.value.type, whole.mask
-    hides = mask is not None or whole.key_count is not None or whole.is_banded
+    query, value = whole.query.type, whole.value.type
     dtypes = (query.dtype, whole.key.type.dtype, value.dtype, whole.softmax_dtype or query.dtype)
     depths = dims.static((query.shape[-1], value.shape[-1])) or [0]
     return (
         all(dtype.arithmetic is DType.F32 for dtype in dtypes)
         and whole.softmax_dtype in (None, query.dtype, DType.F32)
         and all(0 < depth <= _MAX_DEPTH for depth in depths)
-        and not (hides and whole.zero_rows is ZeroRows.NONE)
     )
 
 

@@ -12,7 +12,8 @@ from ge_mlir.transforms.infra.passes import Compilation, Pass
 
 @pattern(ops.FusedInferAttentionScore)
 def open_attention(op: ops.FusedInferAttentionScore, b: Rewriter) -> Value:
-    return Attention.of(op).steps(b).result
+    # A lowered weight underflows long before the source's does, so its 0 tells nothing.
+    return Attention.of(op).steps(b, minds_underflow=not b.may_move_overflow(op.query)).result
 
 
 @dataclass(frozen=True)

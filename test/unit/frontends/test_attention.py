@@ -59,6 +59,22 @@ def test_nan_and_infinity_reach_the_queries_that_see_them(mask, is_additive, is_
             np.testing.assert_allclose(model.run(inputs | masks)["y"], expected, 1e-5, 1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize("kernels", ["native", "reference"])
+@pytest.mark.parametrize(
+    ("dtype", "depth", "gap"),
+    [(np.float32, 8, 200), (np.float16, 8, 50), (np.float32, 520, 200), (np.float64, 8, 2000)],
+)
+def test_a_visible_infinity_gives_nan_if_its_weight_underflows(dtype, depth, gap, kernels):
+    q, v = np.zeros((1, 1, 4, depth), dtype), np.ones((1, 1, 4, 2), dtype)
+    mask = np.zeros((4, 4), dtype)
+    mask[:, 1], v[..., 1, 0] = [-gap, -gap / 10, 0, -np.inf], np.inf
+    inputs = {"q": q, "k": q, "v": v, "mask": mask}
+    node = helper.make_node("Attention", list(inputs), ["y"])
+    y = ge.compile(model_of([node], inputs, opset=23), kernels=kernels).run(inputs)["y"]
+    np.testing.assert_allclose(y[0, 0], [[np.nan, 1], [np.inf, 1], [np.inf, 1], [1, 1]], 1e-6)
+
+
 @pytest.mark.parametrize(("dtype", "precision"), [(np.float16, "origin"), (np.float32, "fp16")])
 def test_16_bit_scores_overflow_only_if_they_do_when_scaled(dtype, precision):
     x, v = np.full((1, 1, 2, 64), 34, dtype), np.ones((1, 1, 2, 64), dtype)

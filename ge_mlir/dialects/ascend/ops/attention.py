@@ -36,14 +36,23 @@ ALL_TOKENS = 2**31 - 1
 _SCORES_AT_ONCE = 1 << 24
 
 
-def softmax_mean(score: Scalar, visible: Scalar, value: Scalar, key: Axis, safe: bool) -> Scalar:
+def softmax_mean(
+    score: Scalar,
+    visible: Scalar,
+    value: Scalar,
+    key: Axis,
+    safe: bool,
+    weight_type: DType = DType.F32,
+) -> Scalar:
     """The mean of `value` over the visible keys, weighted by the softmax of `score`."""
     masked = select(visible, score, -math.inf)
     power = formula.exp(masked - formula.reduce("max", masked, [key]))
     weight = power / formula.reduce("add", power, [key])
     if safe:
         weight = select(masked.equals(-math.inf), 0, weight)
-    return formula.reduce("add", select(visible, weight * value, 0), [key])
+    return formula.reduce(
+        "add", select(visible, weight.to(weight_type).widened() * value, 0), [key]
+    )
 
 
 @ascend_op
@@ -172,7 +181,8 @@ class FusedInferAttentionScore(AscendOp):
         others = (*range(value.ndim - 2), -1)
         for place in np.flatnonzero(~is_finite.all(others)):
             row, column = np.s_[..., place : place + 1, :], np.s_[..., place : place + 1]
-            mean += np.where(visible[column] & ~is_finite[row], weights[column] * value[row], 0)
+            terms = self._rounded(weights[column]) * value[row]  # NaN if the weight underflows
+            mean += np.where(visible[column] & ~is_finite[row], terms, 0)
         return np.asarray(mean)
 
     def element(self, position: Position, read: Reader) -> Scalar:
@@ -219,7 +229,7 @@ class FusedInferAttentionScore(AscendOp):
             score = (score + shift).to(dtype).widened()
         visible = fold_left(Scalar.__and__, conditions or [formula.constant(True, DType.BOOL)])
         value = cached(self.value, column)
-        return softmax_mean(score, visible, value, key, self.safe_softmax).to(dtype)
+        return softmax_mean(score, visible, value, key, self.safe_softmax, dtype).to(dtype)
 
     def _in_blocks(
         self, cache: Value, place: Position, count: Scalar | None, read: Reader
