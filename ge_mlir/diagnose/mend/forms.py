@@ -215,7 +215,7 @@ def product(w: Writer, op: ops.BatchMatMulV2) -> str:
 
 @_form(ops.FusedInferAttentionScore)
 def attention(w: Writer, op: ops.FusedInferAttentionScore) -> str:
-    return w[Attention.of(op).steps(Builder(w.graph, before=op)).result]
+    return w[Attention.of(op).steps(Builder(w.graph, before=op), minds_underflow=False).result]
 
 
 @_form(ops.WeightQuantBatchMatmulV2)

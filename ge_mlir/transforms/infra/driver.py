@@ -33,7 +33,7 @@ class Rewriter(Builder):
 
     def __init__(self, graph: ops.Graph, before: Operation, lowers_f32: bool = False) -> None:
         super().__init__(graph, before)
-        self._lowers_f32 = lowers_f32
+        self.lowers_f32 = lowers_f32
         self.made: list[AscendOp] = []
         self.replaced: list[tuple[AscendOp, Sequence[Value]]] = []
         self.moved: dict[Operation, Operation] = {}
@@ -48,7 +48,7 @@ class Rewriter(Builder):
 
         Only f32 ops that a precision mode is about to lower may, as ATC fuses those first too.
         """
-        return self._lowers_f32 and value.type.dtype is DType.F32
+        return self.lowers_f32 and value.type.dtype is DType.F32
 
     def decline(self) -> Value | None:
         """For a pattern that has found its ops, but must leave them: a match without effect."""

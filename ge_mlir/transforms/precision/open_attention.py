@@ -12,8 +12,8 @@ from ge_mlir.transforms.infra.passes import Compilation, Pass
 
 @pattern(ops.FusedInferAttentionScore)
 def open_attention(op: ops.FusedInferAttentionScore, b: Rewriter) -> Value:
-    # A lowered weight underflows long before the source's does, so its 0 tells nothing.
-    return Attention.of(op).steps(b, minds_underflow=not b.may_move_overflow(op.query)).result
+    # A precision mode forecasts a chip, whose memory must not count weights stored for our guard.
+    return Attention.of(op).steps(b, minds_underflow=not b.lowers_f32).result
 
 
 @dataclass(frozen=True)

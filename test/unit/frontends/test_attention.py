@@ -99,10 +99,11 @@ def test_which_rows_are_zero(zero_rows, expected):
     np.testing.assert_array_equal(y.ravel(), expected)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
 @pytest.mark.parametrize("mask", [UNPADDED, SCATTERED])
 @pytest.mark.parametrize("zero_rows", ZeroRows)
-def test_the_scores_stay_out_of_memory_when_it_is_spelled_out(mask, zero_rows, tmp_path):
-    q, k = normal(2, 4, QUERIES, 8), normal(2, 2, KEYS, 8)
+def test_the_scores_stay_out_of_memory_when_it_is_spelled_out(mask, zero_rows, dtype, tmp_path):
+    q, k = normal(2, 4, QUERIES, 8, dtype=dtype), normal(2, 2, KEYS, 8, dtype=dtype)
     graph = graph_of(lambda b, *x: attention(b, *x, zero_rows=zero_rows).result, q, k, k, mask)
     ge.compile(graph, kernels="reference", fusion_result=tmp_path, precision="fp16")
     assert '"fuse_attention_kernel": 1' in (tmp_path / "fusion_result.json").read_text()
