@@ -32,9 +32,15 @@ def epilogue_scope(product: Product, f: EntryBuilder) -> Scope:
 def finish_sums(product: Product, scope: Scope, sums: Value, excess: Value | None = None) -> None:
     """Run the rest of the formula on a vector of finished sums, less `excess`, and store it."""
     scope.values[product.node] = sums - excess if excess else sums
-    for node in scope.nest.nodes if excess else ():
-        match node:
-            case Primitive(name="add", args=(first, bias)) if first is product.node:
-                if excess and bias in scope.values:  # the two are joined outside the rows' loop
-                    scope.values[node] = sums + (scope.values[bias] - excess)
+    if excess:
+        _take_off_biases(product, scope, sums, excess)
     scope.finish(product.stage)
+
+
+def _take_off_biases(product: Product, scope: Scope, sums: Value, excess: Value) -> None:
+    """A bias and the excess are joined outside the rows' loop."""
+    for node in scope.nest.nodes:
+        match node:
+            case Primitive(name="add", args=(first, bias)):
+                if first is product.node and bias in scope.values:
+                    scope.values[node] = sums + (scope.values[bias] - excess)
