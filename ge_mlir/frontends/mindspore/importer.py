@@ -20,7 +20,7 @@ from ge_mlir.frontends.layers.operands import as_scalar, as_tensor
 from ge_mlir.frontends.mindspore import converters, items
 from ge_mlir.frontends.mindspore.calls import Caller, TailCall
 from ge_mlir.frontends.mindspore.items import Choice, Item
-from ge_mlir.frontends.mindspore.node import MindNode, converts
+from ge_mlir.frontends.mindspore.node import MindNode, convert, converts
 from ge_mlir.frontends.mindspore.program import MONAD, Closure, Function, Parameter, Program, Step
 from ge_mlir.frontends.mindspore.reader import own_name
 from ge_mlir.frontends.mindspore.scope import IN_PLACE, Scope
@@ -173,7 +173,7 @@ class _Importer:
 
     def _converted(self, op_type: str, inputs: list[Item], step: Step) -> Item:
         given = [self.read(item) for item in inputs if item is not MONAD]
-        result = converts[op_type](MindNode(op_type, given, step.attributes), self.b)
+        result = convert(MindNode(op_type, given, step.attributes), self.b)
         return tuple(result) if isinstance(result, list) else result
 
     def _overwrite(self, step: Step, inputs: list[Item]) -> Item:

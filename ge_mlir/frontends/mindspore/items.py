@@ -12,6 +12,7 @@ from ge_mlir.core.errors import unsupported
 from ge_mlir.core.types.dims import Expr
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.frontends.layers import control
+from ge_mlir.frontends.layers.complex_numbers import Complex
 from ge_mlir.frontends.layers.operands import promoted
 from ge_mlir.frontends.layers.regions import reopened
 
@@ -76,4 +77,7 @@ def tensors_at(
     b: Builder, item: Item, positions: Sequence[int], read: Callable[[Item], Item]
 ) -> list[Value]:
     listed = leaves(item)
+    if any(isinstance(listed[position], Complex) for position in positions):
+        message = "a model, a branch or a loop gives complex numbers"
+        raise unsupported(message, "let it give their real() and imag()")
     return [promoted(b, [read(listed[position])])[0] for position in positions]

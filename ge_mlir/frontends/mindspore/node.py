@@ -5,6 +5,8 @@ from typing import Any
 
 from ge_mlir.core.errors import unsupported
 from ge_mlir.core.types.dtypes import DType
+from ge_mlir.dialects.ascend import Builder
+from ge_mlir.frontends.layers.complex_numbers import holds_complex
 from ge_mlir.frontends.nodes import Converters, Node
 
 _FORMATS = {0: "NCHW", 1: "NHWC", 14: "NCDHW"}
@@ -23,6 +25,7 @@ _TYPE_IDS = {
     44: DType.F64,
     45: DType.BF16,
 }
+_PART_TYPES = {51: DType.F32, 52: DType.F64}
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,11 @@ class MindNode(Node):
         given = self.arg(position, "format", 0)
         return _FORMATS[given] if isinstance(given, int) else str(given).upper()
 
+    @property
+    def complex_part_type(self) -> DType | None:
+        """If it casts to a complex type."""
+        return _PART_TYPES.get(self.arg(1, "dst_type")) if self.op_type == "Cast" else None
+
     def dtype(self, position: int, default: DType, name: str = "dtype") -> DType:
         given = self.arg(position, name, default)
         if not (isinstance(given, DType) or given in _TYPE_IDS):
@@ -58,3 +66,13 @@ class MindNode(Node):
 
 
 converts: Converters[MindNode] = Converters()
+converts_complex: Converters[MindNode] = Converters()
+"""Takes the place of `converts` for a node that reads complex tensors, or names a complex type."""
+
+
+def convert(node: MindNode, b: Builder) -> Any:
+    if not (holds_complex(node.inputs) or node.complex_part_type):
+        return converts[node.op_type](node, b)
+    if node.op_type not in converts_complex:
+        raise unsupported("complex numbers")
+    return converts_complex[node.op_type](node, b)

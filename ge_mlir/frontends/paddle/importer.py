@@ -16,11 +16,12 @@ from ge_mlir.dialects.ascend.folding import constant_array
 from ge_mlir.dialects.ascend.rules import require
 from ge_mlir.frontends.inputs import InputSymbols
 from ge_mlir.frontends.layers import control
+from ge_mlir.frontends.layers.complex_numbers import Complex
 from ge_mlir.frontends.layers.regions import discarded
 from ge_mlir.frontends.nodes import Problems, distinct_names, needed_steps
 from ge_mlir.frontends.paddle import converters
 from ge_mlir.frontends.paddle.converters.arrays import TensorArray
-from ge_mlir.frontends.paddle.node import PaddleNode, converts
+from ge_mlir.frontends.paddle.node import PaddleNode, convert, converts
 from ge_mlir.frontends.paddle.program import (
     ASSERTED,
     Block,
@@ -115,6 +116,8 @@ class Importer:
     def _tensors(self, variables: Sequence[Var], scope: Scope) -> list[Value]:
         values = self._resolved(list(variables), scope)
         for variable, value in zip(variables, values):
+            if isinstance(value, Complex):
+                raise unsupported("an output holds complex numbers", "return paddle.as_real of it")
             require(isinstance(value, SSAValue), f"nothing makes {variable} a tensor")
         return list(values)
 
@@ -138,7 +141,7 @@ class Importer:
         attributes = {name: self._resolved(value, scope) for name, value in op.attributes.items()}
         inputs = self._resolved(op.inputs, scope)
         node = PaddleNode(op.type, inputs, attributes, self.program.is_paddle2)
-        converted = converts[op.type](node, self.b)
+        converted = convert(node, self.b)
         results = converted if isinstance(converted, tuple) else (converted,)
         for target, result in zip(op.outputs, results):
             scope.update(zip(target, result) if isinstance(target, list) else {target: result})

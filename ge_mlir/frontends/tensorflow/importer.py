@@ -10,13 +10,13 @@ from ge_mlir.core.errors import GeError, Status, unsupported
 from ge_mlir.core.limits import check_nesting, check_nodes
 from ge_mlir.dialects.ascend import Builder, Value
 from ge_mlir.dialects.ascend.ops import state as stateful
+from ge_mlir.frontends.layers.complex_numbers import Complex
 from ge_mlir.frontends.nodes import MALFORMED
 from ge_mlir.frontends.support import UnsupportedOps, unsupported_ops
 from ge_mlir.frontends.tensorflow.converters.strings import on_strings
 from ge_mlir.frontends.tensorflow.dataflow import functional
 from ge_mlir.frontends.tensorflow.graph import Function, NodeDef, Tensor
 from ge_mlir.frontends.tensorflow.items import (
-    Complex,
     Item,
     Resource,
     State,

@@ -13,6 +13,7 @@ from ge_mlir.core.errors import unsupported
 from ge_mlir.core.types.dims import Dim, Shape
 from ge_mlir.core.types.dtypes import Array, DType
 from ge_mlir.dialects.ascend import Builder, Value
+from ge_mlir.frontends.layers.complex_numbers import Complex
 from ge_mlir.frontends.support import UnsupportedOps, unsupported_ops
 
 
@@ -79,12 +80,6 @@ class TensorList:
         if self.element.shape is None:
             raise unsupported("a list whose elements have no known shape")
         return b.full([self.length, *self.element.shape], 0, self.element.dtype)
-
-
-@dataclass(frozen=True)
-class Complex:
-    real: Value
-    imaginary: Value
 
 
 Item: TypeAlias = Value | Array | Resource | TensorList | Complex | UnsupportedOps | None

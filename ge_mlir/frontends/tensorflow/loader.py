@@ -14,13 +14,14 @@ from ge_mlir.core.types.dtypes import DType
 from ge_mlir.dialects.ascend import Value
 from ge_mlir.dialects.ascend.ops.structure import graph_in
 from ge_mlir.frontends.inputs import InputSymbols
+from ge_mlir.frontends.layers.complex_numbers import Complex
 from ge_mlir.frontends.request import Request
 from ge_mlir.frontends.support import UnsupportedOps, unsupported_ops
 from ge_mlir.frontends.tensorflow.dataflow import functional
 from ge_mlir.frontends.tensorflow.endpoints import PLACEHOLDERS, choose_endpoints
 from ge_mlir.frontends.tensorflow.graph import Function, Tensor
 from ge_mlir.frontends.tensorflow.importer import Importer
-from ge_mlir.frontends.tensorflow.items import Complex, Item, State, raise_failures
+from ge_mlir.frontends.tensorflow.items import Item, State, raise_failures
 from ge_mlir.frontends.tensorflow.reader import Model
 from ge_mlir.frontends.tensorflow.schema import dtype_of, shape_of
 from ge_mlir.frontends.tensorflow.writes import written_variables

@@ -275,3 +275,48 @@ def statistics_by_numpy(tensor):
 @export
 def ascend_only_statistics(recording):
     record_function(recording, statistics_without_cpu_kernels, [(4, 5)], statistics_by_numpy)
+
+
+def many_spectra(x):
+    z = ops.Complex()(x, x.cos())
+    spectra = (
+        ops.fft(x),
+        ops.fft(z, 7, 1, "ortho"),
+        ops.ifft(z, 9, -1, "forward"),
+        ops.fft2(z, (4, 13)),
+        ops.ifft2(z),
+        ops.fftn(x, None, (0, 2), "forward"),
+        ops.ifftn(z, (3, 6), None, "ortho"),
+        ops.rfft(x, 9),
+        ops.rfft2(x, (6, 8), (2, 1), "ortho"),
+        ops.rfftn(x),
+        ops.ihfft(x),
+        ops.ihfft2(x, None, (1, 2), "ortho"),
+        ops.ihfftn(x),
+        ops.abs(z),
+        ops.conj(z) * z + z / 3 - x,
+        ops.concat((z[:, 1:4], -z.transpose(0, 2, 1).reshape(-1, 5, 12)), 1) * 2,
+        ops.fft(z.astype(ms.complex128)),
+    )
+    return (
+        [(ops.real(each), ops.imag(each)) for each in spectra],
+        ops.irfft(z),
+        ops.irfft(z, 7, 1, "ortho"),
+        ops.irfft2(z, (4, 9)),
+        ops.irfftn(z, None, (2, 1), "forward"),
+        ops.hfft(z, 9),
+        ops.hfft2(z),
+        ops.hfftn(z, (3, 7), None, "ortho"),
+        ops.ComplexAbs()(z),
+        z.astype(ms.float32),
+        ops.angle(z),
+        ops.stft(x[:, 0], 8, 2, 6, x[0, 0, :6], return_complex=False),
+        ops.stft(x[0, 0], 6, 3, center=False, normalized=True, onesided=False, return_complex=True)
+        .abs()
+        .astype(ms.float32),
+    )
+
+
+@fixture
+def spectra(recording):
+    record_function(recording, many_spectra, [(2, 5, 12), (3, 5, 12)])

@@ -191,6 +191,44 @@ def many_statistics(x):
     ]
 
 
+def many_spectra(x):
+    fft, z = paddle.fft, paddle.complex(x, x.cos())
+    spectra = [
+        fft.fft(x),
+        fft.fft(z, 7, 1, "ortho"),
+        fft.ifft(z, 15, -1, "forward"),
+        fft.ifft(x),
+        fft.fft2(z, (4, 13)),
+        fft.ifftn(z, axes=(0, 2), norm="ortho"),
+        fft.rfft(x, 9),
+        fft.rfft2(x, (6, 8), (2, 1), "ortho"),
+        fft.ihfft(x),
+        fft.ihfft2(x, norm="ortho"),
+        fft.fftshift(z, (1, 2)),
+        z.conj() * z + z * 3 - z,
+        z * x,
+        fft.fft(z.astype("complex128")),
+        paddle.as_complex(x[:, :, :2] * 2),  # Paddle 2 would ignore a view's strides
+        paddle.signal.stft(x[:, 0], 8, 2, 6),
+    ]
+    if IS_PADDLE_3:  # Paddle 2 does not export these of complex tensors
+        turned = z.transpose([0, 2, 1]).reshape([-1, 5, 12])
+        spectra.append(paddle.concat([z[:, 1:4], turned.flip(1)], 1))
+        spectra.append(
+            paddle.signal.stft(z[:, 1], 6, 3, center=False, normalized=True, onesided=False)
+        )
+    return [
+        *(paddle.as_real(each * 2) for each in spectra),  # as above, for stft's transposed view
+        paddle.signal.frame(x[0].T, 4, 3, 0),
+        fft.irfft(z),
+        fft.irfft(z, 7, 1, "ortho"),
+        fft.irfft2(z, (4, 9)),
+        fft.hfft(z, 9),
+        fft.hfft2(z, norm="forward"),
+        *(z.real(), z.imag(), z.abs(), z.angle()),
+    ]
+
+
 def many_medians(x):
     holed, huge = (x + 1).log(), x.tanh() * 3e38
     weights = to_tensor([0, 1, 3, 0.0]) * x.exp().sum()
@@ -237,3 +275,8 @@ if IS_PADDLE_3:
     @fixture
     def medians(recording):
         record_function(recording, many_medians, (2, 5), (4, 7))
+
+
+@fixture
+def spectra(recording):
+    record_function(recording, many_spectra, (1, 5, 12), (2, 5, 12))

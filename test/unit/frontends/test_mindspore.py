@@ -49,6 +49,15 @@ def test_unsupported_ops_are_listed_and_can_be_cut_off(tmp_path):
     assert reference(ge.load(path, inputs=[name]), [normal(2, 4, 4, 4)])[0].shape == (2, 3)
 
 
+def test_complex_numbers_are_refused_as_outputs_and_by_other_ops(tmp_path):
+    with pytest.raises(ge.GeError, match=r"gives complex numbers\n.*real\(\)"):
+        ge.load(fixture("spectra"), outputs=["Default/Complex-op0"])
+    path = tmp_path / "model"
+    path.write_bytes(fixture("spectra").read_bytes().replace(b"Conj", b"Tanh"))
+    with pytest.raises(ge.GeError, match=r"Tanh \(complex numbers\)"):
+        ge.load(path)
+
+
 @pytest.mark.parametrize("name", ["write_under_a_view", "write_in_a_branch"])
 def test_a_tensor_that_changed_under_another_name_is_refused(name):
     with pytest.raises(ge.GeError, match=r"changed in place.*write x = x \+ y.*'Default/"):

@@ -58,6 +58,15 @@ def test_unsupported_ops_are_listed_and_can_be_cut_off(copy_of):
     assert y.shape == (2, 3) and np.ptp(y, axis=0).all()
 
 
+def test_complex_numbers_are_refused_as_outputs_and_by_other_ops(copy_of):
+    path = copy_of("spectra")
+    with pytest.raises(ge.GeError, match=r"output holds complex numbers\n.*as_real"):
+        ge.load(path, outputs=["complex_0" if path.suffix == ".json" else "complex_0.tmp_0"])
+    path.write_bytes(path.read_bytes().replace(b"conj", b"tanh"))
+    with pytest.raises(ge.GeError, match=r"tanh \(complex numbers\)"):
+        ge.load(path)
+
+
 def test_an_unsupported_op_is_found_by_any_of_its_outputs(copy_of):
     path = copy_of("edges")
     path.write_bytes(path.read_bytes().replace(b"max_pool3d", b"odd_pool3d"))

@@ -1,11 +1,10 @@
 """Fourier transforms, and the mel filter bank."""
 
-from ge_mlir.core.types import dims
 from ge_mlir.core.types.dims import Dim
 from ge_mlir.core.types.dtypes import DType
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.rules import normalize_axis, require, require_rank
-from ge_mlir.frontends.layers import control, tensors
+from ge_mlir.frontends.layers import control, fourier, tensors
 from ge_mlir.frontends.layers.terms import Term, count_to
 from ge_mlir.frontends.onnx.node import Node, converts
 from ge_mlir.frontends.onnx.reader import dtype_of
@@ -53,11 +52,11 @@ def dft(node: Node, b: Builder) -> Value:
 @converts("STFT")
 def stft(node: Node, b: Builder) -> Value:
     signal = b.unsqueeze(node[0], [2]) if node[0].type.rank == 2 else node[0]
-    samples, window = require_rank(signal, 3, "the signal")[1], node.optional(2)
+    require_rank(signal, 3, "the signal")
+    window = node.optional(2)
     (step,) = tensors.sizes_in(b, node[1])
     (length,) = tensors.sizes_in(b, node[3]) if window is None else window.type.shape
-    starts = count_to(b, dims.maximum((samples - length) // step + 1, 0)) * step
-    frames = Term(b, signal).take(starts.unsqueeze(1) + count_to(b, length), 1)
+    frames = fourier.frames(Term(b, signal), 1, length, step)
     if window is not None:
         frames *= b.unsqueeze(window, [1])
     return _transform(b, frames.value, 2, None, False, node.get("onesided", 1))

@@ -9,8 +9,9 @@ from ge_mlir.frontends.paddle.converters import (
     images,
     layers,
     pools,
+    spectra,
     statistics,
     tensors,
 )
 
-__all__ = ["arithmetic", "arrays", "images", "layers", "pools", "statistics", "tensors"]
+__all__ = ["arithmetic", "arrays", "images", "layers", "pools", "spectra", "statistics", "tensors"]
