@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ge_mlir.core.types.dtypes import DType
+from ge_mlir.core.types.dtypes import Array, DType
 from ge_mlir.dialects.ascend import Builder, Value, ops
 from ge_mlir.dialects.ascend.rules import broadcast_shapes
 from ge_mlir.frontends.layers import tensors
@@ -59,6 +59,12 @@ class Complex:
         large = real.maximum(imaginary)
         ratio = (real.minimum(imaginary) / large).where((large > 0) & (large < math.inf), 0)
         return (large * (ratio * ratio + 1).apply(ops.Sqrt)).value
+
+
+def constant(b: Builder, array: Array) -> Complex | Value:
+    if array.dtype.kind != "c":
+        return b.constant(array)
+    return Complex(b.constant(array.real.copy()), b.constant(array.imag.copy()))
 
 
 def holds_complex(item: Any) -> bool:

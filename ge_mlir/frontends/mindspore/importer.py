@@ -16,6 +16,7 @@ from ge_mlir.dialects.ascend.ops import state
 from ge_mlir.dialects.ascend.rules import require
 from ge_mlir.frontends.inputs import InputSymbols
 from ge_mlir.frontends.layers import assertions, guards
+from ge_mlir.frontends.layers.complex_numbers import Complex, constant
 from ge_mlir.frontends.layers.operands import as_scalar, as_tensor
 from ge_mlir.frontends.mindspore import converters, items
 from ge_mlir.frontends.mindspore.calls import Caller, TailCall
@@ -113,7 +114,7 @@ class _Importer:
         if not isinstance(item, Parameter | np.ndarray):
             return item
         with self.b.named():
-            return self.b.constant(item.array if isinstance(item, Parameter) else item)
+            return constant(self.b, item.array if isinstance(item, Parameter) else item)
 
     def evaluate(self, function: Function, arguments: Sequence[Item]) -> Item:
         if function in self._active:
@@ -181,7 +182,9 @@ class _Importer:
         if isinstance(target, Parameter):
             return self._update("Assign", target, result)
         self._scope.overwrite(step.inputs[0], self._active)
-        return self.b.cast(result, self.read(target).type.dtype)
+        if isinstance(old := self.read(target), Complex):
+            return result.to(self.b, old.real.type.dtype)
+        return self.b.cast(result, old.type.dtype)
 
     def _switch(self, condition: Item, then: Item, otherwise: Item) -> Item:
         """A branch that only raises an exception becomes the assertion that it is not taken."""

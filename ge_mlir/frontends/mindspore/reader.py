@@ -4,6 +4,8 @@ import math
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ge_mlir.core.errors import GeError, unsupported
 from ge_mlir.core.limits import check_nodes
 from ge_mlir.core.types.dtypes import Array, DType
@@ -55,6 +57,10 @@ _DTYPES = {
     13: DType.U64,
     16: DType.BF16,
     17: DType.F64,
+}
+_ARRAY_TYPES: dict[int, np.dtype[Any]] = {code: dtype.numpy for code, dtype in _DTYPES.items()} | {
+    14: np.dtype(np.complex64),
+    15: np.dtype(np.complex128),
 }
 _BOOL, _SEQUENCES, _MONADS = 9, (20, 21), (23, 24)
 _REFERENCE, _UNKNOWN_RANK = "REF::", -2
@@ -149,9 +155,9 @@ class _Reader:
         return bool(item) if type == _BOOL else item
 
     def _array(self, tensor: Message) -> Array:
-        if tensor.compression_type or (dtype := _DTYPES.get(tensor.data_type)) is None:
+        if tensor.compression_type or (dtype := _ARRAY_TYPES.get(tensor.data_type)) is None:
             raise unsupported(f"a compressed tensor, or one of element type {tensor.data_type}")
-        size, stored = math.prod(tensor.dims) * dtype.size, tensor.external_data
+        size, stored = math.prod(tensor.dims) * dtype.itemsize, tensor.external_data
         if stored.location:
             raw = self._external.read(stored.location, stored.offset, size)
         else:
@@ -159,4 +165,4 @@ class _Reader:
         if raw.size != size or min(tensor.dims, default=0) < 0:
             message = f"{raw.size} bytes are not a tensor of {dtype}{list(tensor.dims)}"
             raise GeError(message, "export the model again")
-        return raw.view(dtype.numpy).reshape(tuple(tensor.dims))
+        return raw.view(dtype).reshape(tuple(tensor.dims))

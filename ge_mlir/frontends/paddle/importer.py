@@ -16,7 +16,7 @@ from ge_mlir.dialects.ascend.folding import constant_array
 from ge_mlir.dialects.ascend.rules import require
 from ge_mlir.frontends.inputs import InputSymbols
 from ge_mlir.frontends.layers import control
-from ge_mlir.frontends.layers.complex_numbers import Complex
+from ge_mlir.frontends.layers.complex_numbers import Complex, constant
 from ge_mlir.frontends.layers.regions import discarded
 from ge_mlir.frontends.nodes import Problems, distinct_names, needed_steps
 from ge_mlir.frontends.paddle import converters
@@ -111,7 +111,7 @@ class Importer:
         if not isinstance(held, np.ndarray):
             return held
         with self.b.named():
-            return self.b.constant(held)
+            return constant(self.b, held)
 
     def _tensors(self, variables: Sequence[Var], scope: Scope) -> list[Value]:
         values = self._resolved(list(variables), scope)
@@ -246,6 +246,8 @@ def _held(scope: Scope, body: Block) -> set[Var]:
 
 def _stacked(item: Any) -> Value:
     value = item.stacked if isinstance(item, TensorArray) else item
+    if isinstance(value, Complex):
+        raise unsupported("a branch or a loop that gives complex numbers")
     if not isinstance(value, SSAValue):
         raise unsupported("a branch or a loop that gives no tensor for a variable")
     return value

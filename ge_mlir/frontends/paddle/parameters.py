@@ -5,6 +5,7 @@ import struct
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 from google.protobuf.message import DecodeError
 
 from ge_mlir.core.errors import GeError, quote_names
@@ -15,6 +16,7 @@ from ge_mlir.frontends.paddle.program import dtype_of
 from ge_mlir.frontends.paddle.schema import PADDLE
 
 _SUFFIX = ".pdiparams"
+_COMPLEX = {23: "complex64", 24: "complex128"}
 _OLDER_NAMES = ("__params__", "params")
 NOT_STORED = "__non_persistable"
 """Ends the name of a parameter that only training uses."""
@@ -69,8 +71,9 @@ def _tensor(data: Array, position: int) -> tuple[Array, int]:
         raise ValueError("a tensor has an unknown header")
     start = position + struct.calcsize("<IQII") + length
     stated = PADDLE.TensorDesc.FromString(data[start - length : start].tobytes())
-    dtype, shape = dtype_of(stated.data_type), tuple(stated.dims)
-    end = start + math.prod(shape) * dtype.size
+    dtype = np.dtype(_COMPLEX.get(stated.data_type) or dtype_of(stated.data_type).numpy)
+    shape = tuple(stated.dims)
+    end = start + math.prod(shape) * dtype.itemsize
     if min(shape, default=0) < 0 or end > len(data):
         raise ValueError("it ends too early")
-    return data[start:end].view(dtype.numpy).reshape(shape), end
+    return data[start:end].view(dtype).reshape(shape), end

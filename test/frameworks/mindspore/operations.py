@@ -277,8 +277,15 @@ def ascend_only_statistics(recording):
     record_function(recording, statistics_without_cpu_kernels, [(4, 5)], statistics_by_numpy)
 
 
+def changed_in_place(z, other):
+    z -= other
+    z *= other
+    return z
+
+
 def many_spectra(x):
     z = ops.Complex()(x, x.cos())
+    half = ops.ihfft(x)  # once, as a second eager call gives the conjugate
     spectra = (
         ops.fft(x),
         ops.fft(z, 7, 1, "ortho"),
@@ -290,10 +297,12 @@ def many_spectra(x):
         ops.rfft(x, 9),
         ops.rfft2(x, (6, 8), (2, 1), "ortho"),
         ops.rfftn(x),
-        ops.ihfft(x),
+        half,
         ops.ihfft2(x, None, (1, 2), "ortho"),
         ops.ihfftn(x),
         ops.abs(z),
+        z + 2.5,
+        changed_in_place(z * 2, z),
         ops.conj(z) * z + z / 3 - x,
         ops.concat((z[:, 1:4], -z.transpose(0, 2, 1).reshape(-1, 5, 12)), 1) * 2,
         ops.fft(z.astype(ms.complex128)),
@@ -310,6 +319,8 @@ def many_spectra(x):
         ops.ComplexAbs()(z),
         z.astype(ms.float32),
         ops.angle(z),
+        ops.angle(half),
+        ops.stft(x[:, 0], 8, 2, window=ops.hann_window(8), return_complex=False),
         ops.stft(x[:, 0], 8, 2, 6, x[0, 0, :6], return_complex=False),
         ops.stft(x[0, 0], 6, 3, center=False, normalized=True, onesided=False, return_complex=True)
         .abs()

@@ -226,6 +226,11 @@ def many_spectra(x):
         fft.hfft(z, 9),
         fft.hfft2(z, norm="forward"),
         *(z.real(), z.imag(), z.abs(), z.angle()),
+        (fft.rfft(x) * -1).angle(),
+        fft.ihfft(x).angle(),
+        (x * paddle.zeros_like(x)).angle(),
+        (paddle.complex(x / paddle.zeros_like(x), x) * 2).imag(),
+        paddle.complex(x / paddle.zeros_like(x), x.log()).abs(),
     ]
 
 
@@ -280,3 +285,20 @@ if IS_PADDLE_3:
 @fixture
 def spectra(recording):
     record_function(recording, many_spectra, (1, 5, 12), (2, 5, 12))
+
+
+class Filtered(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("gains", paddle.complex(to_tensor(normal(5)), to_tensor(normal(5))))
+
+    def forward(self, x):
+        frames = paddle.signal.stft(x, 8, 2, center=False).transpose([0, 2, 1])
+        return paddle.fft.irfft(frames * self.gains)
+
+
+@fixture
+def filtered(recording):
+    record(recording, Filtered(), [normal(2, 8)], [normal(2, 13)])
+    saved = paddle.jit.load(str(recording.folder / "model"))
+    recording.add_refusal(lambda x: saved(to_tensor(x[0])), [normal(2, 7)], "shorter than a frame")

@@ -10,7 +10,7 @@ from ge_mlir.dialects.ascend import Builder, Value
 from ge_mlir.dialects.ascend.rules import normalize_axis, require
 from ge_mlir.frontends.layers import fourier, tensors
 from ge_mlir.frontends.layers.complex_numbers import Complex, by_parts, part_of
-from ge_mlir.frontends.layers.operands import as_tensor
+from ge_mlir.frontends.layers.operands import as_tensor, promoted
 from ge_mlir.frontends.layers.terms import Term
 from ge_mlir.frontends.mindspore.node import MindNode, converts, converts_complex
 
@@ -24,9 +24,9 @@ _KINDS: dict[str, tuple[bool, Any]] = {
 }
 """Whether it goes forward, and its real side."""
 _TRANSFORMS = [kind + axes for kind in _KINDS for axes in ("", "2", "N")]
-_BY_PARTS = """BroadcastTo Concat ExpandDims Gather Identity Neg Reshape ReverseV2 Squeeze Stack
-    StridedSlice Tile Transpose BroadcastToView ExpandDimsView NarrowView SelectExtView SliceExtView
-    StackExt TransposeExtView TransposeView"""
+_BY_PARTS = """BroadcastTo BroadcastToView Concat ExpandDims ExpandDimsView Flatten Gather
+    Identity Load NarrowView Neg Reshape ReverseV2 SelectExtView SliceExtView Split Squeeze
+    Stack StackExt StridedSlice Tile Transpose TransposeExtView TransposeView"""
 
 
 def _floats(b: Builder, x: Complex | Value) -> Complex | Value:
@@ -37,6 +37,8 @@ def _floats(b: Builder, x: Complex | Value) -> Complex | Value:
 @converts_complex(*_TRANSFORMS)
 def transform(node: MindNode, b: Builder) -> Complex | Value:
     is_forward, real_side = _KINDS[node.op_type.rstrip("2N")]
+    if real_side == "input" and isinstance(node[0], Complex):
+        raise unsupported("a complex signal; use fft")
     shape = part_of(node[0], "real").type.shape
     sizes = () if node.optional(1) is None else node.sizes(1)
     axes = [normalize_axis(a, len(shape)) for a in node.axes(2) or range(-len(sizes or shape), 0)]
@@ -52,10 +54,11 @@ def transform(node: MindNode, b: Builder) -> Complex | Value:
 @converts("STFT")
 def short_time_transform(node: MindNode, b: Builder) -> Complex | Value:
     """The signal is padded already. A frame is a column of the result."""
-    signal, length, axis = Term(b, node[0]), node.get("n_fft"), node[0].type.rank - 1
+    samples, taper = promoted(b, [node[0], node[1]])
+    signal, length, axis = Term(b, samples), node.get("n_fft"), samples.type.rank - 1
     spare = length - node.get("win_length")
     require(spare >= 0, "its window is longer than n_fft")
-    window = tensors.pad(b, b.cast(node[1], signal.dtype), {0: (spare // 2, spare - spare // 2)})
+    window = tensors.pad(b, taper, {0: (spare // 2, spare - spare // 2)})
     frames = (fourier.frames(signal, axis, length, node.get("hop_length")) * window).unsqueeze(-1)
     roots, onesided = int(node.get("normalized")), node.get("onesided")
     pairs = fourier.of_pairs(b, frames.value, {axis + 1: length}, roots, False, onesided)
@@ -108,15 +111,18 @@ def shape(node: MindNode, b: Builder) -> Any:
     return _as_for_reals(node, b, part_of(node.inputs, "real"))
 
 
-@converts_complex("Add", "Sub", "Mul", "Muls")
+@converts_complex("Add", "AddExt", "Sub", "SubExt", "Mul", "Muls")
 def arithmetic(node: MindNode, b: Builder) -> Any:
     dtype = next(x.real.type.dtype for x in node.inputs if isinstance(x, Complex))
     left, right = (
-        x if isinstance(x, Complex) else Complex.of(b, as_tensor(b, x, dtype)) for x in node.inputs
+        x if isinstance(x, Complex) else Complex.of(b, as_tensor(b, x, dtype))
+        for x in node.inputs[:2]
     )
     if node.op_type.startswith("Mul"):
         return left.times(b, right)
-    return on_each_part(replace(node, inputs=[left, right]), b)
+    if isinstance(node.optional(2), Complex):
+        raise unsupported("a complex alpha")
+    return on_each_part(replace(node, inputs=[left, right, *node.inputs[2:]]), b)
 
 
 @converts_complex("Div", "Divs", "RealDiv")
